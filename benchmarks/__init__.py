@@ -1,0 +1,1 @@
+"""Speed of captionrl beside the tools that it replaces."""

@@ -1,0 +1,63 @@
+"""Times two ways of doing the same work, interleaved, so that both see the same machine."""
+
+import statistics
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+
+Work = Callable[[], object]
+
+
+@dataclass(frozen=True)
+class Context:
+    peer: Path | None  # A checkout of ImageCaptioning.pytorch, if the user named one.
+    device: torch.device
+    scratch: Path  # An empty folder that is removed afterwards.
+
+
+@dataclass(frozen=True)
+class Sides:
+    ours: Work
+    peer: Work | None
+    amount: float  # Units of work (images, captions) in one call of either side.
+    flops: float | None = None  # Matrix-product operations that one call of ours needs.
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    target: float | None  # The least ratio of our rate to the peer's.
+    build: Callable[[Context], Sides]  # Called only if the case is selected.
+
+
+@dataclass(frozen=True)
+class Timing:
+    ours: float  # Work per second, from the median call.
+    peer: float | None
+    first_call: float  # Seconds of our first call, which includes any compilation.
+
+
+def seconds(work: Work) -> float:
+    start = time.perf_counter()
+    work()
+    if torch.cuda.is_initialized():
+        torch.cuda.synchronize()
+    return time.perf_counter() - start
+
+
+def measure(sides: Sides, rounds: int) -> Timing:
+    """Each round calls the peer once, then ours for about as long, at most five times."""
+    first_call = seconds(sides.ours)
+    repeats = 5
+    if sides.peer:
+        repeats = max(1, min(repeats, round(seconds(sides.peer) / seconds(sides.ours))))
+    ours, peer = [], []
+    for _ in range(rounds):
+        if sides.peer:
+            peer.append(seconds(sides.peer))
+        ours += [seconds(sides.ours) for _ in range(repeats)]
+    peer_rate = sides.amount / statistics.median(peer) if peer else None
+    return Timing(sides.amount / statistics.median(ours), peer_rate, first_call)

@@ -1,0 +1,1 @@
+"""Downloads, data set readers, splits and the vocabulary."""

@@ -1,0 +1,1 @@
+"""Caption metrics over token ids, which serve as rewards and as scores."""
