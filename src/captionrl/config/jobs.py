@@ -1,0 +1,31 @@
+"""Self-contained descriptions of work, as the workflow hands them to the library."""
+
+from pathlib import Path
+from typing import Any
+
+from pydantic import SerializeAsAny, field_validator
+
+from captionrl.config.methods import OBJECTIVES, Method
+from captionrl.config.settings import Device, Model, Precision
+from captionrl.config.strict import Strict
+
+
+class Run(Strict):
+    """One model, trained by one method from one seed."""
+
+    folder: Path
+    dataset: Path
+    features: Path
+    start: Path | None  # The folder of the run that this one starts from.
+    tables: dict[str, Path]  # The reward's prepared references, by metric.
+    model: Model
+    method: SerializeAsAny[Method]
+    reward: dict[str, float]
+    seed: int
+    device: Device = "auto"
+    precision: Precision = "auto"
+
+    @field_validator("method", mode="before")
+    @classmethod
+    def _with_its_objectives_settings(cls, method: Any) -> Any:
+        return OBJECTIVES[method["objective"]].model_validate(method) if isinstance(method, dict) else method

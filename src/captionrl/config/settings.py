@@ -1,0 +1,126 @@
+"""The schema of config.yaml."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, NonNegativeInt, PositiveInt
+
+from captionrl.config.strict import Name, Strict
+
+Precision = Literal["auto", "bf16", "fp32"]
+Device = Literal["auto", "cpu", "cuda"]
+
+
+class Archive(Strict):
+    url: str
+    """Where the file is downloaded from."""
+    size: PositiveInt
+    """Its length in bytes."""
+    sha256: str = Field(pattern=r"^[0-9a-f]{64}$")
+    """Its checksum."""
+
+
+class Downloads(Strict):
+    archives: dict[Literal["karpathy", "train2014", "val2014", "test2014"], Archive]
+    """COCO's image archives and the Karpathy split."""
+    images_url: str
+    """Where a subset's images are fetched one by one."""
+
+
+class Data(Strict):
+    source: Literal["coco", "scenes"] = "coco"
+    """COCO 2014, or the demo's generated scenes."""
+    split: Literal["karpathy", "slides"] = "karpathy"
+    """`slides` draws a seeded split of the given sizes, and adds test2014 for the COCO test server."""
+    subset: Path | None = None
+    """A CSV file of `image_id,split` that replaces the split. Only its images are downloaded."""
+    sizes: dict[Literal["train", "val", "test"], PositiveInt] = Field(min_length=3)
+    """Images in each split. Data of other sizes is refused, so it never appears under this `name`."""
+    seed: NonNegativeInt = 0
+    """Seeds the scenes and the slides' split."""
+
+
+class Encoder(Strict):
+    weights: str
+    """A pretrained timm model."""
+    size: int = Field(ge=32, le=2048)
+    """Images are resized to a square of this many pixels."""
+    spatial: bool = True
+    """Whether to store the regions as well as their mean. Attention needs them."""
+
+
+class Model(Strict):
+    decoder: Literal["fc", "att2in2", "show_tell"]
+    """The file under `captionrl/models` that defines it."""
+    label: str | None = None
+    """The name in tables and plots."""
+    encoder: str
+    """An entry of `encoders`."""
+    width: PositiveInt = 512
+    """The size of embeddings, hidden state and attention."""
+    min_count: PositiveInt = 6
+    """Rarer training words become UNK."""
+    max_length: int = Field(16, ge=1, le=256)
+    """The most words in a caption."""
+    beam: PositiveInt = 2
+    """The beam width in validation and test. 1 is greedy decoding."""
+
+
+class Variance(Strict):
+    estimators: dict[Name, dict[str, Any]] = {}
+    """Estimators to compare at the MLE checkpoint, written like entries of `methods`."""
+    model: str = "show_tell"
+    """Whose MLE checkpoint is used."""
+    images: PositiveInt = 64
+    """Training images in the fixed batch."""
+    repeats: int = Field(32, ge=2)
+    """Gradient estimates drawn from each estimator."""
+    warmup: NonNegativeInt = 200
+    """Steps that fit each baseline first."""
+
+
+class Settings(Strict):
+    name: Name
+    """Results go to `results/<name>`."""
+    title: str
+    """Describes the data on every table and plot."""
+    store: Path = Path("store")
+    """The folder of downloads, features and runs. Move it to scratch storage on a cluster."""
+    coco: Path | None = None
+    """A copy of COCO to use instead of downloading. It is never written to."""
+    karpathy: Path | None = None
+    """A copy of `dataset_coco.json`, or of the zip that holds it, if it is not in `coco`."""
+    data: Data
+    """Which images train, validate and test."""
+    downloads: Downloads
+    """Addresses and checksums."""
+    encoders: dict[Name, Encoder]
+    """Frozen image networks, by name."""
+    models: dict[Name, Model]
+    """Captioners, by name."""
+    rewards: dict[Name, Annotated[dict[str, float], Field(min_length=1)]]
+    """Weighted sums of metrics, or of functions given as `module:function`, by name."""
+    methods: dict[Name, dict[str, Any]]
+    """Ways to train, by name."""
+    scst_ppo: list[str] = []
+    """The runs of the SCST-PPO paper's table, as `model/method`."""
+    policy_gradient: list[str] = []
+    """The runs of the policy-gradient slides' table."""
+    runs: list[str] = []
+    """Further runs of your own."""
+    seeds: list[NonNegativeInt] = Field([0], min_length=1)
+    """Every run is made once for each seed."""
+    variance: Variance = Variance()
+    """The measurement of gradient variance."""
+    test_beam: PositiveInt | None = None
+    """Replaces each model's `beam` in the test alone, so changing it retrains nothing."""
+    official_scores: bool = True
+    """Score the test captions with pycocoevalcap, which needs Java, and check our scorers against it."""
+    official_spice: bool = False
+    """Add the Java SPICE, which needs CoreNLP."""
+    device: Device = "auto"
+    """`auto` takes CUDA when it is present."""
+    precision: Precision = "auto"
+    """`auto` takes bf16 where the hardware has it."""
+    threads: PositiveInt | None = None
+    """CPU threads of a training job. Null is half of `--cores`, at most 8."""
