@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from captionrl.metrics.batches import Batch, make_batch
 from captionrl.metrics.kernels import kernel
-from captionrl.metrics.ngrams import ORDERS, Batch, NgramMetric, count_group
+from captionrl.metrics.ngrams import ORDERS, NgramMetric, count_group
 
 # Added to the numerator and the denominator of every ratio, so that 0 / 0 is close to 0.
 ABOVE, BELOW = 1e-15, 1e-9
@@ -15,7 +16,7 @@ class Bleu(NgramMetric):
     keys = ("Bleu_1", "Bleu_2", "Bleu_3", "Bleu_4")
 
     def statistics(self, tokens: np.ndarray, images: np.ndarray) -> np.ndarray:
-        return _statistics(self.batch(tokens, images))
+        return _statistics(make_batch(self.tables, tokens, images))
 
     @classmethod
     def scores(cls, statistics: np.ndarray) -> dict[str, np.ndarray]:

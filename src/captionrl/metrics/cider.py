@@ -4,11 +4,11 @@ import numpy as np
 
 from captionrl.data.references import References
 from captionrl.metrics.base import Tables
-from captionrl.metrics.kernels import EMPTY, find_slot, kernel, pack, reference_tables, table_size
+from captionrl.metrics.batches import Batch, make_batch, reference_tables
+from captionrl.metrics.kernels import EMPTY, find_slot, kernel, pack, table_size
 from captionrl.metrics.ngrams import (
     ORDERS,
     ROOT,
-    Batch,
     Counts,
     NgramMetric,
     count_group,
@@ -30,16 +30,18 @@ class Cider(NgramMetric):
         """Document frequencies come from `corpus`, which has the same word ids, or else from the references."""
         tables = reference_tables(references, as_reward)
         source = tables if corpus is None else reference_tables(corpus, as_reward)
-        found = count_ngrams(source["tokens"], np.diff(source["caption_starts"]))
+        found = count_ngrams(source["tokens"], source["caption_starts"])
         edges, weights = _weight_trie(found, source["image_starts"])
         if corpus is not None:
-            found = count_ngrams(tables["tokens"], np.diff(tables["caption_starts"]))
+            found = count_ngrams(tables["tokens"], tables["caption_starts"])
         inverse_norms = _inverse_norms(found, _look_up(found, 0, edges, weights), 0)
         return {**tables, "edges": edges, "weights": weights, "inverse_norms": inverse_norms}
 
     def statistics(self, tokens: np.ndarray, images: np.ndarray) -> np.ndarray:
         tables = self.tables
-        return _statistics(self.batch(tokens, images), tables["edges"], tables["weights"], tables["inverse_norms"])
+        return _statistics(
+            make_batch(self.tables, tokens, images), tables["edges"], tables["weights"], tables["inverse_norms"]
+        )
 
     @classmethod
     def scores(cls, statistics: np.ndarray) -> dict[str, np.ndarray]:

@@ -10,22 +10,11 @@ import numpy as np
 
 from captionrl.data.references import References
 from captionrl.metrics.base import Metric, Tables
-from captionrl.metrics.kernels import (
-    EMPTY,
-    first_slot,
-    group_by_image,
-    kernel,
-    pack,
-    reference_tables,
-    row_lengths,
-    table_size,
-)
+from captionrl.metrics.batches import Batch, gather_group, reference_tables
+from captionrl.metrics.kernels import EMPTY, first_slot, kernel, pack, table_size
 
 ORDERS = 4
 ROOT = 0  # The n-gram of no words.
-
-# Candidates beside the prepared references. Group g is rows[group_starts[g]:group_starts[g + 1]], of one image.
-Batch = namedtuple("Batch", "tokens lengths images rows group_starts reference_tokens caption_starts image_starts")
 
 # N-grams are numbered so that prefixes come first; keys[i] packs n-gram i's prefix and last word. The distinct
 # n-grams of n + 1 words in caption c, and their counts, lie from starts[c * ORDERS + n] to the next start.
@@ -39,16 +28,11 @@ class NgramMetric(Metric):
     def prepare(cls, references: References, as_reward: bool) -> Tables:
         return reference_tables(references, count_eos=as_reward)
 
-    def batch(self, tokens: np.ndarray, images: np.ndarray) -> Batch:
-        tables = self.tables
-        lengths = row_lengths(tokens, bool(tables["count_eos"][0]))
-        references = tables["tokens"], tables["caption_starts"], tables["image_starts"]
-        return Batch(tokens, lengths, images, *group_by_image(images), *references)
-
 
 @kernel
-def count_ngrams(tokens: np.ndarray, lengths: np.ndarray) -> Counts:
+def count_ngrams(tokens: np.ndarray, caption_starts: np.ndarray) -> Counts:
     """Count the n-grams of captions that lie end to end in `tokens`."""
+    lengths = caption_starts[1:] - caption_starts[:-1]
     most = ORDERS * len(tokens) + 1
     size = table_size(most)
     table = np.zeros(size, np.int32)  # N-gram numbers. ROOT is never stored, so it marks a free slot.
@@ -60,11 +44,11 @@ def count_ngrams(tokens: np.ndarray, lengths: np.ndarray) -> Counts:
     prefixes = np.empty(len(tokens), np.int32)  # The longest n-gram so far that begins at each position.
     prefixes[:] = ROOT
     keys[ROOT] = EMPTY
-    known, entries, begin = 1, 0, 0
+    known, entries = 1, 0
     for caption in range(len(lengths)):
         for order in range(ORDERS):
             first_entry = starts[caption * ORDERS + order] = entries
-            for position in range(begin, begin + lengths[caption] - order):
+            for position in range(caption_starts[caption], caption_starts[caption + 1] - order):
                 key = pack(prefixes[position], tokens[position + order])
                 slot = first_slot(key, size)
                 while table[slot] != ROOT and keys[table[slot]] != key:
@@ -78,35 +62,15 @@ def count_ngrams(tokens: np.ndarray, lengths: np.ndarray) -> Counts:
                 else:
                     entry_of[ngram], ngrams[entries], counts[entries] = entries, ngram, 1
                     entries += 1
-        begin += lengths[caption]
     starts[-1] = entries
     return Counts(keys[:known], ngrams, counts, starts, lengths)
 
 
 @kernel
 def count_group(batch: Batch, group: int) -> tuple[Counts, np.ndarray, int, int]:
-    """Count one image's references, then its candidates.
-
-    Returns the counts, the candidates' rows, the number of the image's first reference, and how many it has.
-    """
-    rows = batch.rows[batch.group_starts[group] : batch.group_starts[group + 1]]
-    image = batch.images[rows[0]]
-    first = batch.image_starts[image]
-    references = batch.image_starts[image + 1] - first
-    begin, end = batch.caption_starts[first], batch.caption_starts[first + references]
-    lengths = np.empty(references + len(rows), np.int64)
-    tokens = np.empty(end - begin + len(rows) * batch.tokens.shape[1], np.int32)
-    for reference in range(references):
-        lengths[reference] = batch.caption_starts[first + reference + 1] - batch.caption_starts[first + reference]
-    filled = end - begin
-    for position in range(filled):
-        tokens[position] = batch.reference_tokens[begin + position]
-    for index, row in enumerate(rows):
-        lengths[references + index] = batch.lengths[row]
-        for position in range(batch.lengths[row]):
-            tokens[filled] = batch.tokens[row, position]
-            filled += 1
-    return count_ngrams(tokens[:filled], lengths), rows, first, references
+    """As `gather_group`, with the captions' counts in place of their tokens and starts."""
+    tokens, starts, rows, first, references = gather_group(batch, group)
+    return count_ngrams(tokens, starts), rows, first, references
 
 
 @kernel

@@ -11,8 +11,9 @@ from captionrl.data.references import References
 from captionrl.data.vocabulary import EOS, to_text
 from captionrl.errors import UserError
 from captionrl.files import load_arrays, save_arrays
+from captionrl.metrics.batches import row_lengths
 from captionrl.metrics.catalog import metric_class, metrics_of
-from captionrl.metrics.kernels import EMPTY, first_slot, kernel, row_lengths, table_size
+from captionrl.metrics.kernels import EMPTY, first_slot, kernel, table_size
 
 TABLES_VERSION = 1
 

@@ -4,8 +4,9 @@ import numpy as np
 
 from captionrl.data.references import References
 from captionrl.metrics.base import Tables
+from captionrl.metrics.batches import Batch, make_batch
 from captionrl.metrics.kernels import kernel
-from captionrl.metrics.ngrams import Batch, NgramMetric
+from captionrl.metrics.ngrams import NgramMetric
 
 BETA = 1.2
 BLOCK = 62  # Candidate words per machine word, leaving room for a carry and the sign.
@@ -23,7 +24,7 @@ class RougeL(NgramMetric):
         return {**super().prepare(references, as_reward), "sizes": np.array([*sizes, most_references])}
 
     def statistics(self, tokens: np.ndarray, images: np.ndarray) -> np.ndarray:
-        return _statistics(self.batch(tokens, images), *self.tables["sizes"])
+        return _statistics(make_batch(self.tables, tokens, images), *self.tables["sizes"])
 
     @classmethod
     def scores(cls, statistics: np.ndarray) -> dict[str, np.ndarray]:

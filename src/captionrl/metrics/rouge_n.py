@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from captionrl.metrics.batches import Batch, make_batch
 from captionrl.metrics.kernels import kernel
-from captionrl.metrics.ngrams import ORDERS, Batch, NgramMetric, count_group, reference_counts
+from captionrl.metrics.ngrams import ORDERS, NgramMetric, count_group, reference_counts
 
 
 class RougeN(NgramMetric):
@@ -12,7 +13,7 @@ class RougeN(NgramMetric):
     keys = ("ROUGE_1", "ROUGE_2", "ROUGE_3", "ROUGE_4")
 
     def statistics(self, tokens: np.ndarray, images: np.ndarray) -> np.ndarray:
-        return _statistics(self.batch(tokens, images))
+        return _statistics(make_batch(self.tables, tokens, images))
 
     @classmethod
     def scores(cls, statistics: np.ndarray) -> dict[str, np.ndarray]:
