@@ -8,6 +8,7 @@ from captionrl.errors import UserError
 
 METEOR_JAR = "meteor/meteor-1.5.jar"
 SPICE_JAR = "spice/spice-1.0.jar"
+TOKENIZER_JAR = "tokenizer/stanford-corenlp-3.4.1.jar"
 
 
 def official_file(name: str) -> Path:

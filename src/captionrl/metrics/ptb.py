@@ -65,6 +65,7 @@ _SLASHED_PART = "[A-Za-z0-9]+(?:-[A-Za-z]+){0,2}"
 _URL_END = r"[^\s\"<>|()]+[^\s\"<>|.!?(){},-]"
 _EYE = "[-^x=~<>']"
 _TAG_NAME = "[A-Za-z][A-Za-z0-9_:.-]*"
+_ATTRIBUTE = rf"""(?: +{_TAG_NAME}(?: *= *(?:'[^']*'|"[^"]*"))?)"""
 
 
 def _any_of(words: str) -> str:
@@ -82,7 +83,7 @@ _RULES = [
         "(?i)(got)ta",
         "(?i)(lem|gim)me",
         "(?i)('t)(?:is|was)",
-        rf"""(<(?:[!?][A-Za-z-][^>]*|/{_TAG_NAME}|{_TAG_NAME}(?: +{_TAG_NAME}(?: *= *(?:'[^']*'|"[^"]*"))?)* */?) *>)""",
+        rf"(<(?:[!?][A-Za-z-][^>]*|/{_TAG_NAME}|{_TAG_NAME}{_ATTRIBUTE}* */?) *>)",
         r"(?i)(&(?:amp|lt|gt|quot|apos|nbsp|[mn]dash|#\d+);)",
         rf"({_WORD}){_CLITIC}",
         rf"([A-Za-z]*[A-MO-Za-mo-z]){_NOT}",
@@ -147,7 +148,7 @@ _QUOTES = str.maketrans(
 ) | str.maketrans(dict.fromkeys('"”»\x94', "''"))
 _QUOTE_OR_CLITIC = re.compile(f'[`"‘-‟‹›«»\x91-\x94]+|{_CLITIC}|{_NOT}')
 
-LINE_BREAKS = re.compile("[\n\r\v\f\x85\u2028\u2029]")
+_LINE_BREAKS = re.compile("[\n\r\v\f\x85\u2028\u2029]")
 
 # Stretches of text that no rule reads across. Most are single words, so their tokens are worth remembering.
 _PIECE = re.compile(r"(?:<[^<>]*>|\S)(?:[^\s<]+|<[^<>]*>|<|(?<=[\d.)])\s+)*")
@@ -161,7 +162,7 @@ _SPECIAL_WORD = re.compile(
 
 def tokenize(caption: str) -> list[str]:
     """A token may hold a no-break space, as "1 1/2" does. Line breaks count as spaces."""
-    return [token for piece in _PIECE.findall(LINE_BREAKS.sub(" ", caption)) for token in _tokenize_piece(piece)]
+    return [token for piece in _PIECE.findall(_LINE_BREAKS.sub(" ", caption)) for token in _tokenize_piece(piece)]
 
 
 @lru_cache(maxsize=1 << 17)

@@ -1,0 +1,72 @@
+"""The `captionrl` command. Each subcommand imports its work when it runs, so that --help is quick."""
+
+import json
+import sys
+import warnings
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from captionrl.errors import UserError
+from captionrl.metrics.catalog import METRIC_OF_KEY, STANDARD_KEYS
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+@app.callback()
+def commands() -> None:
+    """Train image captioners with reinforcement learning, and score their captions."""
+
+
+@app.command()
+def score(
+    results: Annotated[
+        Path, typer.Argument(metavar="RESULTS.json", help='A list of {"image_id": ..., "caption": ...}.')
+    ],
+    references: Annotated[Path, typer.Option(metavar="FILE.json", help="COCO annotations or a Karpathy file.")],
+    metrics: Annotated[
+        str,
+        typer.Option(
+            metavar="A,B", show_default=False, help=f"Any of {', '.join(METRIC_OF_KEY)}. Default: all but ROUGE_1..4."
+        ),
+    ] = ",".join(STANDARD_KEYS),
+    as_json: Annotated[bool, typer.Option("--json", help="Print one flat JSON object.")] = False,
+    per_image: Annotated[Path | None, typer.Option(metavar="FILE.csv", help="Also write each image's scores.")] = None,
+    cider_corpus: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FILE.json|coco",
+            help="Take CIDEr's n-gram statistics from this references file, or from COCO's training captions, "
+            "instead of from the scored images.",
+        ),
+    ] = None,
+) -> None:
+    """Score captions as pycocoevalcap does, without Java."""
+    from captionrl.evaluation.scoring import score_files, write_per_image
+
+    if per_image and per_image.resolve() in (results.resolve(), references.resolve()):
+        raise UserError(f"--per-image would overwrite the input {per_image}.")
+    scores = score_files(results, references, _score_keys(metrics), cider_corpus)
+    if per_image:
+        write_per_image(scores, per_image)
+    if as_json:
+        print(json.dumps(scores.corpus))
+    else:
+        print("\n".join(f"{key:<13}{value:.4f}" for key, value in scores.corpus.items()))
+
+
+def _score_keys(listed: str) -> list[str]:
+    """Names are taken in any case, and a metric's name, such as bleu, stands for all its keys."""
+    keys = []
+    for name in map(str.strip, listed.split(",")):
+        keys += [key for key, metric in METRIC_OF_KEY.items() if name.lower() in (key.lower(), metric)] or [name]
+    return list(dict.fromkeys(keys))
+
+
+def main() -> None:
+    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
+    try:
+        app()
+    except UserError as error:
+        sys.exit(f"Error: {error}")
