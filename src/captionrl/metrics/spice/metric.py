@@ -4,7 +4,7 @@ import numpy as np
 
 from captionrl.data.references import References
 from captionrl.metrics.base import Metric, Tables
-from captionrl.metrics.kernels import row_lengths
+from captionrl.metrics.batches import row_lengths
 from captionrl.metrics.spice.features import describe_words
 from captionrl.metrics.spice.graphs import Graphs, count_matches, merge_tuples
 from captionrl.metrics.spice.lexicon import Lexicon, build_lexicon
