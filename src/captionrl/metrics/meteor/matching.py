@@ -38,20 +38,16 @@ def find_spans(terms: np.ndarray, starts: np.ndarray, references: int, lexicon: 
                 found += 1
         span_starts[caption + 1] = found
 
-    seen = np.full(table_size(4 * found), EMPTY, np.int64)  # Sparse, since nearly every search below fails.
-    numbers = np.empty(len(seen), np.int32)
-    phrases = np.empty(found, np.int32)
-    sides = np.zeros(found, np.int8)  # Bit 0: in a reference. Bit 1: in a candidate.
-    distinct = most_targets = 0
+    local = np.empty(found, np.int32)
+    phrases, seen, numbers = _number_distinct(spans[:found, PHRASE].copy(), local)
+    distinct = len(phrases)
+    sides = np.zeros(distinct, np.int8)  # Bit 0: in a reference. Bit 1: in a candidate.
     for span in range(found):
-        phrase = spans[span, PHRASE]
-        slot = find_slot(seen, phrase)
-        if seen[slot] == EMPTY:
-            seen[slot], numbers[slot], phrases[distinct] = phrase, distinct, phrase
-            most_targets += lexicon.target_starts[phrase + 1] - lexicon.target_starts[phrase]
-            distinct += 1
-        spans[span, PHRASE] = numbers[slot]
-        sides[numbers[slot]] |= 1 if span < span_starts[references] else 2
+        spans[span, PHRASE] = local[span]
+        sides[local[span]] |= 1 if span < span_starts[references] else 2
+    most_targets = 0
+    for phrase in phrases:
+        most_targets += lexicon.target_starts[phrase + 1] - lexicon.target_starts[phrase]
 
     targets = np.empty(most_targets, np.int32)
     target_starts = np.zeros(distinct + 1, np.int64)
@@ -78,12 +74,60 @@ def find_spans(terms: np.ndarray, starts: np.ndarray, references: int, lexicon: 
 
 
 @kernel
+def find_relations(terms: np.ndarray, reference_terms: int, lexicon: Lexicon) -> tuple[np.ndarray, np.ndarray]:
+    """Compare each distinct word of an image's references, which come first, with each of its candidates'.
+
+    Returns each term's number on its side, and [reference numbers, candidate numbers] with a bit for each stage.
+    """
+    numbers = np.empty(len(terms), np.int32)
+    theirs, _, _ = _number_distinct(terms[:reference_terms], numbers[:reference_terms])
+    ours, _, _ = _number_distinct(terms[reference_terms:], numbers[reference_terms:])
+    stems, signatures, starts, synsets = lexicon.stems, lexicon.signatures, lexicon.synset_starts, lexicon.synsets
+    relations = np.zeros((len(theirs), len(ours)), np.int8)
+    for row, one in enumerate(theirs):
+        for column, other in enumerate(ours):
+            if one == other:
+                relations[row, column] = 1 << EXACT
+                continue
+            if stems[one] == stems[other]:
+                relations[row, column] = 1 << STEM
+            if signatures[one] & signatures[other]:
+                left, right = starts[one], starts[other]
+                while left < starts[one + 1] and right < starts[other + 1]:
+                    if synsets[left] == synsets[right]:
+                        relations[row, column] |= 1 << SYNONYM
+                        break
+                    lower = synsets[left] < synsets[right]
+                    left, right = left + lower, right + (not lower)
+    return numbers, relations
+
+
+@kernel
+def _number_distinct(values: np.ndarray, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Write each value's index among the distinct ones to `numbers`.
+
+    Returns the distinct values, and a hash table of them with each slot's index. It is sparse, so misses are cheap.
+    """
+    seen = np.full(table_size(4 * len(values)), EMPTY, np.int64)
+    number_of = np.empty(len(seen), np.int32)
+    distinct = np.empty(len(values), np.int32)
+    count = 0
+    for at, value in enumerate(values):
+        slot = find_slot(seen, value)
+        if seen[slot] == EMPTY:
+            seen[slot], number_of[slot], distinct[count] = value, count, value
+            count += 1
+        numbers[at] = number_of[slot]
+    return distinct[:count], seen, number_of
+
+
+@kernel
 def list_matches(
-    terms: np.ndarray,
     starts: np.ndarray,
     reference: int,
     candidate: int,
-    lexicon: Lexicon,
+    numbers: np.ndarray,
+    relations: np.ndarray,
     found: Spans,
     matches: np.ndarray,
 ) -> int:
@@ -95,58 +139,39 @@ def list_matches(
     reference_begin, reference_length = starts[reference], starts[reference + 1] - starts[reference]
     candidate_begin, candidate_length = starts[candidate], starts[candidate + 1] - starts[candidate]
     identical = reference_length == candidate_length
-    for at in range(min(reference_length, candidate_length)):
-        identical &= terms[reference_begin + at] == terms[candidate_begin + at]
+    for at in range(reference_length if identical else 0):
+        identical &= relations[numbers[reference_begin + at], numbers[candidate_begin + at]] == 1 << EXACT
 
-    count = 0
+    count, last = 0, len(matches) - 1
     for reference_at in range(reference_length):
-        theirs = terms[reference_begin + reference_at]
+        theirs = numbers[reference_begin + reference_at]
+        stages = 0
+        for candidate_at in range(candidate_length):
+            stages |= relations[theirs, numbers[candidate_begin + candidate_at]]
         for stage in range(EXACT + 1 if identical else SYNONYM + 1):
-            for candidate_at in range(candidate_length):
-                ours = terms[candidate_begin + candidate_at]
-                if stage == EXACT:
-                    matched = ours == theirs
-                elif stage == STEM:
-                    matched = lexicon.stems[ours] == lexicon.stems[theirs] and ours != theirs
-                else:
-                    matched = (
-                        lexicon.signatures[ours] & lexicon.signatures[theirs] != 0
-                        and ours != theirs
-                        and _share_synset(ours, theirs, lexicon.synset_starts, lexicon.synsets)
-                    )
-                if matched:
-                    count = _add(matches, count, stage, reference_at, 1, candidate_at, 1)
-    if identical:
-        return count
+            for candidate_at in range(candidate_length if stages >> stage & 1 else 0):
+                if relations[theirs, numbers[candidate_begin + candidate_at]] >> stage & 1:
+                    row = min(count, last)
+                    matches[row, STAGE], matches[row, REFERENCE_AT] = stage, reference_at
+                    matches[row, CANDIDATE_AT] = candidate_at
+                    matches[row, REFERENCE_WORDS] = matches[row, CANDIDATE_WORDS] = 1
+                    count += 1
 
-    spans = found.spans
-    for source_caption, target_caption in ((reference, candidate), (candidate, reference)):
-        for source in range(found.starts[source_caption], found.starts[source_caption + 1]):
+    spans, span_starts, targets, target_starts = found
+    for direction in range(0 if identical else 2):
+        source_caption, target_caption = (candidate, reference) if direction else (reference, candidate)
+        for source in range(span_starts[source_caption], span_starts[source_caption + 1]):
             phrase = spans[source, PHRASE]
-            for at in range(found.target_starts[phrase], found.target_starts[phrase + 1]):
-                for target in range(found.starts[target_caption], found.starts[target_caption + 1]):
-                    if spans[target, PHRASE] == found.targets[at]:
-                        r, c = (source, target) if source_caption == reference else (target, source)
-                        count = _add(
-                            matches, count, PARAPHRASE, spans[r, AT], spans[r, WORDS], spans[c, AT], spans[c, WORDS]
+            for at in range(target_starts[phrase], target_starts[phrase + 1]):
+                for target in range(span_starts[target_caption], span_starts[target_caption + 1]):
+                    if spans[target, PHRASE] == targets[at]:
+                        theirs, ours = (target, source) if direction else (source, target)
+                        row = min(count, last)
+                        matches[row, STAGE] = PARAPHRASE
+                        matches[row, REFERENCE_AT], matches[row, REFERENCE_WORDS] = (
+                            spans[theirs, AT],
+                            spans[theirs, WORDS],
                         )
+                        matches[row, CANDIDATE_AT], matches[row, CANDIDATE_WORDS] = spans[ours, AT], spans[ours, WORDS]
+                        count += 1
     return count
-
-
-@kernel
-def _add(
-    matches: np.ndarray, count: int, stage: int, at: int, words: int, candidate_at: int, candidate_words: int
-) -> int:
-    row = min(count, len(matches) - 1)
-    matches[row, STAGE], matches[row, REFERENCE_AT], matches[row, REFERENCE_WORDS] = stage, at, words
-    matches[row, CANDIDATE_AT], matches[row, CANDIDATE_WORDS] = candidate_at, candidate_words
-    return count + 1
-
-
-@kernel
-def _share_synset(one: int, other: int, starts: np.ndarray, synsets: np.ndarray) -> bool:
-    left, right = starts[one], starts[other]
-    while left < starts[one + 1] and right < starts[other + 1] and synsets[left] != synsets[right]:
-        lower = synsets[left] < synsets[right]
-        left, right = left + lower, right + (not lower)
-    return left < starts[one + 1] and right < starts[other + 1]

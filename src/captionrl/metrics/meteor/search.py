@@ -89,7 +89,7 @@ def align(matches: np.ndarray, reference_length: int, candidate_length: int) -> 
     while entry != EMPTY:
         order[chosen], entry = history[entry, 0], history[entry, 1]
         chosen += 1
-    return order[:chosen], costs[0] % POINT // CHUNK
+    return matches[order[:chosen]], costs[0] % POINT // CHUNK
 
 
 @kernel
