@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+import numba
 import numpy as np
 
 from captionrl.files import check_format, replacing
@@ -37,6 +38,9 @@ TAGS, MOVES, LABELS = len(Tag), 3, len(Label)
 ANY_CHOICE = -1  # As a bit mask.
 PAD = 3  # Blank rows on either side of a caption in the state and below the stack. Row 0 stands for "no word".
 FACTS = len(COLUMNS)
+
+# Inlining turns the templates and table widths into constants, which saves a third of the time.
+inlined = numba.njit(cache=True, nogil=True, forceinline=True)
 
 
 class Weights(NamedTuple):
@@ -122,7 +126,7 @@ def _parse(
                 heads[token], labels[token] = NO_HEAD, Label.OTHER.value
 
 
-@kernel
+@inlined
 def begin(state: np.ndarray, tokens: np.ndarray, descriptions: np.ndarray) -> int:
     """Load a caption into rows PAD..end of the state, and return `end`: the row that heads the root."""
     end = PAD + len(tokens)
@@ -135,7 +139,7 @@ def begin(state: np.ndarray, tokens: np.ndarray, descriptions: np.ndarray) -> in
     return end
 
 
-@kernel
+@inlined
 def look_ahead(state: np.ndarray, end: int) -> None:
     """Note what follows each tagged word, which spares a greedy parser many wrong guesses."""
     for word in range(end - 2, PAD - 1, -1):
@@ -146,14 +150,14 @@ def look_ahead(state: np.ndarray, end: int) -> None:
         state[word, NOUN_AHEAD] = word + 1 if ends_run else state[word + 1, NOUN_AHEAD]
 
 
-@kernel
+@inlined
 def legal_moves(top: int, unread: int, end: int) -> int:
     """A bit for each move. Only the last word on the stack may become the root."""
     depth, more = top - PAD + 1, unread < end
     return more << SHIFT | (depth == 1 or (depth > 1 and more)) << LEFT | (depth > 1) << RIGHT
 
 
-@kernel
+@inlined
 def make_move(state: np.ndarray, stack: np.ndarray, top: int, unread: int, move: int) -> tuple[int, int]:
     if move == SHIFT:
         stack[top + 1] = unread
@@ -166,7 +170,7 @@ def make_move(state: np.ndarray, stack: np.ndarray, top: int, unread: int, move:
     return top - 1, unread
 
 
-@kernel
+@inlined
 def tag_features(state: np.ndarray, word: int, facts: np.ndarray, rows: np.ndarray, size: int) -> int:
     verb = word - 1
     while verb > 0 and not Tag.VERB.value <= state[verb, TAG] <= Tag.PARTICIPLE.value:
@@ -174,7 +178,7 @@ def tag_features(state: np.ndarray, word: int, facts: np.ndarray, rows: np.ndarr
     return _hash(state, (word, word - 1, word - 2, word + 1, word + 2, verb), TAG_TEMPLATES, facts, rows, size)
 
 
-@kernel
+@inlined
 def move_features(
     state: np.ndarray, stack: np.ndarray, top: int, b0: int, facts: np.ndarray, rows: np.ndarray, size: int
 ) -> int:
@@ -185,7 +189,7 @@ def move_features(
     return _hash(state, words + children + ahead, MOVE_TEMPLATES, facts, rows, size)
 
 
-@kernel
+@inlined
 def label_features(state: np.ndarray, word: int, end: int, facts: np.ndarray, rows: np.ndarray, size: int) -> int:
     head = state[word, HEAD]
     state[word, GAP] = 0 if head == end else max(-2, min(head - word, 2))
@@ -194,7 +198,7 @@ def label_features(state: np.ndarray, word: int, end: int, facts: np.ndarray, ro
     return _hash(state, words + children, LABEL_TEMPLATES, facts, rows, size)
 
 
-@kernel
+@inlined
 def best(table: np.ndarray, choices: int, rows: np.ndarray, count: int, allowed: int) -> int:
     """The choice in the bit mask `allowed` that has the largest sum over `rows[:count]`."""
     winner, highest = -1, 0
@@ -208,7 +212,7 @@ def best(table: np.ndarray, choices: int, rows: np.ndarray, count: int, allowed:
     return winner
 
 
-@kernel
+@inlined
 def _hash(
     state: np.ndarray, focus: tuple[int, ...], templates: np.ndarray, facts: np.ndarray, rows: np.ndarray, size: int
 ) -> int:
@@ -224,6 +228,6 @@ def _hash(
     return len(templates)
 
 
-@kernel
+@inlined
 def _is_noun(tag: int) -> bool:
     return Tag.NOUN.value <= tag <= Tag.PLURAL.value
