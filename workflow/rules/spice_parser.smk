@@ -9,7 +9,7 @@ rule label_treebank:
     output:
         treebank=directory(SPICE_PARSER / "treebank"),
     log:
-        SPICE_PARSER / "label_treebank.log",
+        STORE / "logs" / "label_treebank.log",
     conda:
         "../../envs/spacy.yaml"
     params:
@@ -26,7 +26,7 @@ rule distil_spice_parser:
     output:
         weights=SPICE_PARSER / "weights.npz",
     log:
-        SPICE_PARSER / "distil_spice_parser.log",
+        STORE / "logs" / "distil_spice_parser.log",
     conda:
         "../../envs/spacy.yaml"
     script:
