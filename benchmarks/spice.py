@@ -1,0 +1,41 @@
+"""SPICE_approx as a reward, against spaCy's parsing alone. Without spaCy and its model there is no peer."""
+
+from functools import partial
+from importlib.util import find_spec
+from itertools import cycle
+
+from benchmarks.coco import training_set
+from benchmarks.harness import Case, Context, Sides, Work
+from benchmarks.rewards import IMAGES, SAMPLES, batches, early_captions, fluent_captions, preparation_sides
+from captionrl.data.vocabulary import to_text
+from captionrl.metrics.reward import Reward, prepare_tables
+
+
+def spacy_parsing(sample) -> Work | None:
+    """The tagger and the parser only, on captions that are already tokenized."""
+    if not (find_spec("spacy") and find_spec("en_core_web_sm")):
+        return None
+    from captionrl.metrics.spice.teacher import Teacher
+
+    teacher, words = Teacher(), training_set()[0].words
+    captions = cycle([[text.split() for text in to_text(tokens, words)] for tokens, _ in batches(sample)])
+    return lambda: list(teacher.parse(next(captions)))
+
+
+def reward_sides(sample, context: Context) -> Sides:
+    _, references = training_set()
+    folder = context.scratch / "reward-spice"
+    if not folder.exists():
+        prepare_tables("spice", references, folder)
+    reward = Reward({"SPICE_approx": 1.0}, {"spice": folder}, references)
+    for table in reward.metrics[0].tables.values():
+        table.sum()  # Bring the mapped pages in, as the first minute of training does.
+    ours = cycle(batches(sample))
+    return Sides(lambda: reward(*next(ours)), spacy_parsing(sample), IMAGES * SAMPLES)
+
+
+CASES = [
+    Case("reward_spice_fluent", 5, partial(reward_sides, fluent_captions)),
+    Case("reward_spice_early", 5, partial(reward_sides, early_captions)),
+    Case("reward_spice_prepare", None, partial(preparation_sides, ("spice",))),
+]
