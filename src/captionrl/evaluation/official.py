@@ -42,10 +42,10 @@ def official_scores(results: Path, references: Path, spice: bool = False) -> dic
     """Bleu_1..4, METEOR, ROUGE_L and CIDEr, and SPICE if asked for."""
     captions, known = read_pair(results, references)
     class_path = spice_class_path() if spice else ""  # Before any work, in case CoreNLP is missing.
-    truths = official_tokenize(known)
-    candidates = official_tokenize({image: [caption] for image, caption in captions.items()})
     if len(captions) == 1:
         raise UserError(f"{results} has one image. CIDEr weighs an n-gram by how few images have it, so it would be 0.")
+    truths = official_tokenize(known)
+    candidates = official_tokenize({image: [caption] for image, caption in captions.items()})
     if not any(text for texts in truths.values() for text in texts):
         raise UserError(f"{references} has no words for the images of {results}.")
     bleu, _ = Bleu(4).compute_score(truths, candidates, verbose=0)
@@ -72,7 +72,7 @@ def check_agreement(ours: Mapping[str, float], official: Mapping[str, float]) ->
 
 def official_tokenize(captions: Texts) -> dict[Any, list[str]]:
     lines = [_UNSENDABLE.sub(" ", caption) for image in captions.values() for caption in image]
-    arguments = ["-cp", official_file(TOKENIZER_JAR), "edu.stanford.nlp.process.PTBTokenizer"]
+    arguments: list[str | Path] = ["-cp", official_file(TOKENIZER_JAR), "edu.stanford.nlp.process.PTBTokenizer"]
     output = _run_java("The PTB tokenizer", [*arguments, "-preserveLines", "-lowerCase"], "\n".join([*lines, ""]))
     tokenized = output.split("\n")[:-1]
     if len(tokenized) != len(lines):

@@ -61,7 +61,9 @@ class Scorer:
         if self._image_numbers.keys() != captions.keys() or not _words_of(tokenized).keys() <= self._word_ids.keys():
             self._prepare(list(captions), tokenized)
         images = np.array([self._image_numbers[image] for image in captions], dtype=np.int64)
-        statistics, per_image, corpus = {}, {}, {}
+        statistics = {}
+        per_image: dict[str, np.ndarray] = {}
+        corpus: dict[str, np.ndarray] = {}
         for name, metric in self._metrics.items():
             rows = statistics[name] = metric.statistics(self._encode(_as_read_by(name, tokenized)), images)
             per_image |= metric.scores(rows)

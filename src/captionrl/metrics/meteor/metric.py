@@ -87,7 +87,7 @@ def _statistics(batch: Batch, lexicon: Lexicon) -> np.ndarray:
                 ceilings[reference] = _score(trial)
             best, best_reference = 0.0, references
             for _ in range(references):
-                reference = np.argmax(ceilings)
+                reference = int(np.argmax(ceilings))
                 if ceilings[reference] < best:
                     break
                 ceilings[reference] = -1
