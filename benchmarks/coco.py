@@ -1,13 +1,9 @@
 """All 616,767 COCO 2014 captions, which pycocoevalcap ships inside its SPICE jar."""
 
-import json
 import re
-import zipfile
-from collections import defaultdict
 from functools import cache
-from importlib.util import find_spec
-from pathlib import Path
 
+from captionrl.data.caption_files import coco_captions
 from captionrl.data.references import References
 from captionrl.data.vocabulary import Vocabulary
 
@@ -17,13 +13,7 @@ TRAINING_IMAGES = 113_287
 @cache
 def raw_captions() -> dict[int, list[str]]:
     """Captions by image id, train2014 first."""
-    jar = Path(find_spec("pycocoevalcap").submodule_search_locations[0], "spice", "spice-1.0.jar")
-    captions = defaultdict(list)
-    with zipfile.ZipFile(jar) as archive:
-        for part in ("train", "val"):
-            for entry in json.loads(archive.read(f"coco/annotations/captions_{part}2014.json"))["annotations"]:
-                captions[entry["image_id"]].append(entry["caption"])
-    return dict(captions)
+    return coco_captions("train2014") | coco_captions("val2014")
 
 
 def simple_tokens(caption: str) -> list[str]:

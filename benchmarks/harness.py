@@ -4,9 +4,12 @@ import statistics
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import torch
+
+from captionrl.hardware import choose_hardware
 
 Work = Callable[[], object]
 
@@ -17,13 +20,21 @@ class Context:
     device: torch.device
     scratch: Path  # An empty folder that is removed afterwards.
 
+    def at_both_precisions(self, name: str, targets: tuple[float, float, float], build: Callable) -> list["Case"]:
+        """`targets` are for a CPU with bf16, for both sides in fp32, and for a GPU. The peer's default is fp32."""
+        with_bf16, in_fp32, on_gpu = targets
+        if self.device.type == "cuda":
+            return [Case(name, on_gpu, partial(build, "auto"))]
+        default = with_bf16 if choose_hardware("cpu", "auto").dtype == torch.bfloat16 else in_fp32
+        return [Case(name, default, partial(build, "auto")), Case(f"{name}_fp32", in_fp32, partial(build, "fp32"))]
+
 
 @dataclass(frozen=True)
 class Sides:
     ours: Work
     peer: Work | None
     amount: float  # Units of work (images, captions) in one call of either side.
-    flops: float | None = None  # Matrix-product operations that one call of ours needs.
+    dtype: torch.dtype | None = None  # Given where ours should be held against the machine's matrix-product rate.
 
 
 @dataclass(frozen=True)

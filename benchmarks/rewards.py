@@ -15,10 +15,11 @@ from pycocoevalcap.rouge.rouge import Rouge
 
 from benchmarks.coco import raw_captions, training_set
 from benchmarks.harness import Case, Context, Sides
+from benchmarks.models import reward_of
 from captionrl.data.vocabulary import EOS, UNK, to_text
 from captionrl.evaluation.official import OfficialMeteor
 from captionrl.metrics.catalog import METRIC_OF_KEY, STANDARD_KEYS
-from captionrl.metrics.reward import Reward, prepare_tables
+from captionrl.metrics.reward import prepare_tables
 
 IMAGES, SAMPLES, WIDTH = 64, 6, 20
 BATCHES = 64  # Each call takes the next, so the processor's cache does not hold the answers.
@@ -99,14 +100,7 @@ def official_scorer(metric: str):
 
 
 def reward_sides(key: str, sample, context: Context) -> Sides:
-    _, references = training_set()
-    metric = METRIC_OF_KEY[key]
-    folder = context.scratch / f"reward-{metric}"
-    if not folder.exists():
-        prepare_tables(metric, references, folder)
-    reward = Reward({key: 1.0}, {metric: folder}, references)
-    for table in reward.metrics[0].tables.values():
-        table.sum()  # Bring the mapped pages in, as the first minute of training does.
+    metric, reward = METRIC_OF_KEY[key], reward_of(context, {key: 1.0})
     ours, theirs = cycle(batches(sample)), cycle([as_text(*batch) for batch in batches(sample)[:16]])
     official = official_scorer(metric)
     return Sides(lambda: reward(*next(ours)), lambda: official(*next(theirs)), IMAGES * SAMPLES)

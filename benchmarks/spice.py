@@ -6,9 +6,9 @@ from itertools import cycle
 
 from benchmarks.coco import training_set
 from benchmarks.harness import Case, Context, Sides, Work
+from benchmarks.models import reward_of
 from benchmarks.rewards import IMAGES, SAMPLES, batches, early_captions, fluent_captions, preparation_sides
 from captionrl.data.vocabulary import to_text
-from captionrl.metrics.reward import Reward, prepare_tables
 
 
 def spacy_parsing(sample) -> Work | None:
@@ -23,13 +23,7 @@ def spacy_parsing(sample) -> Work | None:
 
 
 def reward_sides(sample, context: Context) -> Sides:
-    _, references = training_set()
-    folder = context.scratch / "reward-spice"
-    if not folder.exists():
-        prepare_tables("spice", references, folder)
-    reward = Reward({"SPICE_approx": 1.0}, {"spice": folder}, references)
-    for table in reward.metrics[0].tables.values():
-        table.sum()  # Bring the mapped pages in, as the first minute of training does.
+    reward = reward_of(context, {"SPICE_approx": 1.0})
     ours = cycle(batches(sample))
     return Sides(lambda: reward(*next(ours)), spacy_parsing(sample), IMAGES * SAMPLES)
 

@@ -1,1 +1,1 @@
-"""Validated settings, and the plan of folders that they imply. Nothing here imports torch."""
+"""Validated settings. Nothing here imports torch."""

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from captionrl.config.strict import Strict, check, unknown
 from captionrl.errors import UserError
@@ -39,6 +39,8 @@ class Method(Strict):
     """What the summed loss is divided by."""
     validations: PositiveInt = 1
     """Validations in an epoch."""
+    micro_batch: PositiveInt | None = None
+    """Images computed at once. Lower it to fit in memory: the update stays the same."""
 
 
 class CrossEntropy(Method):
@@ -58,21 +60,18 @@ class ProximalPolicy(Method):
     """Ratios are clipped to 1 ± epsilon. Null clips nothing."""
 
 
-class WithBaseline(Method):
+class Reinforce(Method):
+    baseline: Literal["none", "constant", "linear", "mlp"] = "linear"
+    """What is subtracted from the reward. `linear` and `mlp` are learned from the detached hidden state."""
+    constant: float = 0.5
+    """The value of a constant baseline."""
     baseline_learning_rate: PositiveFloat = 1e-3
     """Adam's rate for a learned baseline."""
-    baseline_warmup: NonNegativeInt = 0
+    baseline_warmup: NonNegativeInt = 200
     """Steps that fit a learned baseline before the policy moves."""
 
 
-class Reinforce(WithBaseline):
-    baseline: Literal["none", "constant", "learned"] = "learned"
-    """What is subtracted from the reward."""
-    constant: NonNegativeFloat | None = None
-    """The constant baseline. Null takes the running mean of earlier batches' rewards."""
-
-
-class Mixer(WithBaseline):
+class Mixer(Reinforce):
     prefix_start: NonNegativeInt | None = None
     """Words trained by cross-entropy in the first epochs. Null is the model's `max_length`."""
     prefix_step: PositiveInt = 2
@@ -81,7 +80,8 @@ class Mixer(WithBaseline):
     """Epochs between cuts of the prefix."""
 
 
-class Rollouts(WithBaseline):
+class Rollouts(Reinforce):
+    baseline: Literal["none", "constant", "linear", "mlp"] = "mlp"
     continuations: PositiveInt = 3
     """K: continuations that estimate Q for each word."""
     top_words: NonNegativeInt = 0
@@ -100,8 +100,8 @@ OBJECTIVES: dict[str, type[Method]] = {
 }
 
 
-def method_for(model: str, name: str, entry: dict[str, Any]) -> Method:
-    """Validate `methods.<name>` for one model. Any value may be a table by model, with a `default`."""
+def method_for(model: str, section: str, name: str, entry: dict[str, Any]) -> Method:
+    """Validate `<section>.<name>` for one model. Any value may be a table by model, with a `default`."""
     values = {}
     for key, value in entry.items():
         if not isinstance(value, dict):
@@ -109,7 +109,7 @@ def method_for(model: str, name: str, entry: dict[str, Any]) -> Method:
         elif model in value or "default" in value:
             values[key] = value.get(model, value.get("default"))
         else:
-            raise UserError(f"methods.{name}.{key}: has neither '{model}' nor 'default'")
+            raise UserError(f"{section}.{name}.{key}: has neither '{model}' nor 'default'")
     if str(values.get("objective")) not in OBJECTIVES:
-        raise UserError(f"methods.{name}.objective: {unknown('objective', values.get('objective'), OBJECTIVES)}")
-    return check(OBJECTIVES[values["objective"]], values, "methods", name)
+        raise UserError(f"{section}.{name}.objective: {unknown('objective', values.get('objective'), OBJECTIVES)}")
+    return check(OBJECTIVES[values["objective"]], values, section, name)

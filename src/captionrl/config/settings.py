@@ -58,6 +58,8 @@ class Model(Strict):
     """An entry of `encoders`."""
     width: PositiveInt = 512
     """The size of embeddings, hidden state and attention."""
+    normalize: bool = False
+    """Give each feature vector mean 0 and variance 1. Neither document does, but small data sets learn much faster."""
     min_count: PositiveInt = 6
     """Rarer training words become UNK."""
     max_length: int = Field(16, ge=1, le=256)
@@ -75,8 +77,8 @@ class Variance(Strict):
     """Training images in the fixed batch."""
     repeats: int = Field(32, ge=2)
     """Gradient estimates drawn from each estimator."""
-    warmup: NonNegativeInt = 200
-    """Steps that fit each baseline first."""
+    samples: PositiveInt = 1
+    """Captions for each image."""
 
 
 class Settings(Strict):

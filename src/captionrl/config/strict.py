@@ -9,12 +9,12 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from captionrl.errors import UserError
 
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$")]  # Names become parts of paths.
+QUOTE = "'"
 
 
 def unknown(kind: str, word: object, valid: Iterable[str]) -> str:
-    options = sorted(valid)
-    nearest = difflib.get_close_matches(str(word), options, n=1, cutoff=0)
-    advice = f"; the nearest valid one is '{nearest[0]}' (of {', '.join(options)})" if nearest else ""
+    nearest = difflib.get_close_matches(str(word), sorted(valid), n=1, cutoff=0)
+    advice = f"; the nearest valid one is '{nearest[0]}'" if nearest else ""
     return f"unknown {kind} '{word}'{advice}"
 
 
@@ -41,5 +41,7 @@ def check(kind: type[Checked], values: Any, *section: str) -> Checked:
         for fault in error.errors():
             key = ".".join(map(str, [*section, *fault["loc"]])) or "configuration"
             given = "" if fault["type"] in ("value_error", "missing") else f", not {fault['input']!r}"
+            if fault["type"] == "literal_error":
+                given += f" ({unknown('value', fault['input'], fault['ctx']['expected'].split(QUOTE)[1::2])})"
             lines.append(f"{key}: {fault['msg'].removeprefix('Value error, ')}{given}")
         raise UserError("\n".join(lines)) from None

@@ -1,5 +1,7 @@
 """The prepared data set: its images, vocabulary, encoded training captions and held-out references."""
 
+import hashlib
+from collections import defaultdict
 from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
@@ -55,3 +57,13 @@ class Dataset:
     def references_file(self, split: str) -> Path:
         """The raw captions of `val` or `test`, as COCO annotations."""
         return self.folder / f"references_{split}.json"
+
+    def references(self, split: str) -> dict[int, list[str]]:
+        captions = defaultdict(list)
+        for annotation in read_json(self.references_file(split))["annotations"]:
+            captions[annotation["image_id"]].append(annotation["caption"])
+        return dict(captions)
+
+    def checksums(self) -> dict[str, str]:
+        paths = sorted([*self.folder.glob("*.json"), *self.folder.glob("captions/*.npy")])
+        return {path.name: hashlib.sha256(path.read_bytes()).hexdigest() for path in paths}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from captionrl.data.vocabulary import SPECIAL_WORDS
+from captionrl.data.vocabulary import EOS, SPECIAL_WORDS, UNK
 
 
 @dataclass(frozen=True)
@@ -32,3 +32,16 @@ class References:
     @property
     def images(self) -> int:
         return len(self.image_starts) - 1
+
+    def pick(self, images: np.ndarray, samples: int, chance: np.ndarray, vocabulary: int, length: int) -> np.ndarray:
+        """Training targets [images × samples, length], cut and padded with EOS, with UNK for rare words.
+
+        `chance` [images] is uniform. From a random first caption, an image's captions are taken in turn.
+        """
+        first = self.image_starts[images, None]
+        counts = self.image_starts[images + 1, None] - first
+        turns = (chance[:, None] * counts).astype(np.int64) + np.arange(samples)
+        captions = (first + turns % counts).ravel()
+        places = self.caption_starts[captions, None] + np.arange(length)
+        tokens = np.where(places < self.caption_starts[captions + 1, None], self.tokens.take(places, mode="clip"), EOS)
+        return np.where(tokens < vocabulary, tokens, UNK).astype(np.int64)

@@ -47,7 +47,9 @@ def choose_split(images: list[Image], data: Data) -> list[Image]:
     if data.subset:
         splits = read_subset(data.subset)
         if absent := sorted(splits.keys() - {image.id for image in images}):
-            raise UserError(f"{len(absent)} images of {data.subset} are not in the captions file, such as {absent[:5]}.")
+            raise UserError(
+                f"{len(absent)} images of {data.subset} are not in the captions file, such as {absent[:5]}."
+            )
     elif data.split == "slides":
         splits = slides_split(images, data)
     else:

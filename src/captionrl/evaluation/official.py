@@ -12,7 +12,7 @@ import subprocess
 import tempfile
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import redirect_stdout, suppress
 from pathlib import Path
 from statistics import fmean
 from typing import IO, Any
@@ -22,6 +22,7 @@ from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.meteor.meteor import Meteor
 from pycocoevalcap.rouge.rouge import Rouge
 from pycocoevalcap.tokenizer.ptbtokenizer import PUNCTUATIONS
+from pycocotools.coco import COCO
 
 from captionrl.data.caption_files import read_pair
 from captionrl.data.official_files import METEOR_JAR, SPICE_JAR, TOKENIZER_JAR, official_file
@@ -40,7 +41,7 @@ _UNSENDABLE = re.compile("[\n\r\v\f\x85\u2028\u2029\ud800-\udfff]")
 
 def official_scores(results: Path, references: Path, spice: bool = False) -> dict[str, float]:
     """Bleu_1..4, METEOR, ROUGE_L and CIDEr, and SPICE if asked for."""
-    captions, known = read_pair(results, references)
+    captions, known = load_as_coco(*read_pair(results, references))
     class_path = spice_class_path() if spice else ""  # Before any work, in case CoreNLP is missing.
     if len(captions) == 1:
         raise UserError(f"{results} has one image. CIDEr weighs an n-gram by how few images have it, so it would be 0.")
@@ -57,6 +58,23 @@ def official_scores(results: Path, references: Path, spice: bool = False) -> dic
     if spice:
         scores["SPICE"] = _spice(truths, candidates, class_path)
     return {key: float(value) for key, value in scores.items()}
+
+
+def load_as_coco(captions: Mapping[Any, str], known: Texts) -> tuple[dict[Any, str], Texts]:
+    """Pair captions and references through pycocotools, as COCO's own evaluation does."""
+    pairs = [(image, text) for image, texts in known.items() for text in texts]
+    truth = COCO()
+    truth.dataset = {
+        "info": {},
+        "images": [{"id": image} for image in known],
+        "annotations": [{"id": n, "image_id": image, "caption": text} for n, (image, text) in enumerate(pairs)],
+    }
+    with redirect_stdout(None):
+        truth.createIndex()
+        results = truth.loadRes([{"image_id": image, "caption": text} for image, text in captions.items()])
+    images = results.getImgIds()
+    references = {image: [entry["caption"] for entry in truth.imgToAnns[image]] for image in images}
+    return {image: results.imgToAnns[image][0]["caption"] for image in images}, references
 
 
 def check_agreement(ours: Mapping[str, float], official: Mapping[str, float]) -> None:

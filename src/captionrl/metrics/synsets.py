@@ -1,9 +1,9 @@
 """WordNet synsets as METEOR 1.5 looks them up. SPICE matches words through the same lists."""
 
-import zipfile
 from collections import defaultdict
 from functools import cache
-from importlib.resources import files
+
+from captionrl.data.official_files import METEOR_JAR, read_from_jar
 
 # WordNet's rules for undoing an inflection, as (ending, replacement), in the order that METEOR tries them.
 SUFFIX_RULES = (
@@ -46,6 +46,5 @@ def irregular_bases() -> dict[str, list[str]]:
 
 
 def _line_pairs(name: str) -> "zip[tuple[str, str]]":
-    with (files("pycocoevalcap") / "meteor" / "meteor-1.5.jar").open("rb") as file, zipfile.ZipFile(file) as jar:
-        lines = jar.read(f"synonym/{name}").decode().splitlines()
+    lines = read_from_jar(METEOR_JAR, f"synonym/{name}").splitlines()
     return zip(lines[::2], lines[1::2], strict=True)

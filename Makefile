@@ -1,0 +1,47 @@
+PYTHON ?= python3
+VENV := .venv
+CORES ?= all
+export PATH := $(CURDIR)/$(VENV)/bin:$(PATH):$(CURDIR)/.java/bin
+
+.PHONY: demo test test-all test-slow test-gpu lint install python java
+
+demo: install
+	snakemake --cores $(CORES) --configfile workflow/presets/demo.yaml --quiet rules host
+	@echo "To use snakemake and captionrl yourself: source $(VENV)/bin/activate"
+
+test: java lint
+	pytest -m "not slow"
+
+test-all: test test-slow
+
+test-slow: java install
+	pytest -m slow
+
+lint: install
+	ruff check .
+	ruff format --check .
+	mypy
+	lint-imports
+	snakefmt --check Snakefile workflow
+	snakemake --lint
+
+install: $(VENV)/installed
+
+$(VENV)/installed: pyproject.toml | python
+	test -x $(VENV)/bin/pip || $(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/python -m pip install --editable ".[dev]"
+	touch $@
+
+python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+	{ echo "captionrl needs Python 3.11 or later. Name one with: make PYTHON=python3.12 $(MAKECMDGOALS)"; exit 1; }
+
+# The tests compare our scorers with the official ones, which are Java programs.
+java: python
+	@command -v java > /dev/null && exit 0; \
+	for tool in micromamba mamba conda; do \
+		if command -v $$tool > /dev/null; then \
+			exec $$tool create --yes --prefix "$(CURDIR)/.java" --override-channels --channel conda-forge openjdk=17; \
+		fi; \
+	done; \
+	echo "The tests need Java. Install it with 'apt install default-jre-headless' or 'brew install openjdk'."; exit 1

@@ -1,0 +1,1 @@
+"""Scoring, sampling and beam search, for every model."""

@@ -1,0 +1,75 @@
+"""A model, a batch of images and its dropout masks: together, a distribution over captions."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from captionrl.kernels.linear import Repeated
+from captionrl.kernels.softmax import word_log_probs
+from captionrl.models.base import Decoder, State
+from captionrl.models.dropout import NO_DROPOUT, Dropout
+from captionrl.models.packing import Packing, token_counts
+
+
+class Stepper:
+    """Advances captions word by word, without autograd. `captions` [rows] says whose dropout masks a row uses."""
+
+    @torch.no_grad()
+    def __init__(self, model: Decoder, embedded: Tensor, dropout: Dropout = NO_DROPOUT) -> None:
+        self._model, self.dropout = model, dropout
+        self._memory = model.encode(embedded.detach(), dropout.on_images)
+        self._output = Repeated(model.output)
+
+    def start(self, images: Tensor) -> State:
+        return self._model.start(self._memory, images)
+
+    def step(self, state: State, words: Tensor, captions: Tensor, position: int) -> State:
+        return self._model.step(self._memory, state, words, self.dropout.on_words(captions, position))
+
+    def logits(self, hidden: Tensor, captions: Tensor, position: int) -> Tensor:
+        return self._output(self.dropout.on_words(captions, position)("output", hidden))
+
+
+@dataclass(frozen=True)
+class Forced:
+    """The result of teacher forcing. Tensors of tokens are in the order of `packing`."""
+
+    packing: Packing
+    hidden: Tensor  # [tokens, width]
+    readout: Tensor  # [tokens, width], the hidden state after dropout, as the output layer sees it
+    shape: torch.Size  # [captions, length]
+
+    def take(self, padded: Tensor) -> Tensor:
+        """[captions, length, ...] to [tokens, ...]."""
+        return padded[self.packing.captions, self.packing.positions]
+
+    def spread(self, values: Tensor) -> Tensor:
+        """[tokens] to [captions, length], with zeros after each caption's end."""
+        return values.new_zeros(self.shape).index_put((self.packing.captions, self.packing.positions), values)
+
+
+def teacher_force(
+    model: Decoder, embedded: Tensor, dropout: Dropout, images: Tensor, tokens: Tensor, inputs: Tensor | None = None
+) -> Forced:
+    """One packed pass over `tokens` [captions, length]. The model reads `inputs` instead, if they are given."""
+    packing = Packing.of(tokens if inputs is None else inputs, token_counts(tokens))
+    drop = dropout.on_words(packing.captions, packing.positions)
+    hidden = model.teacher_force(model.encode(embedded, dropout.on_images), packing, images, drop)
+    return Forced(packing, hidden, drop("output", hidden), tokens.shape)
+
+
+@dataclass(frozen=True)
+class Scored:
+    log_probs: Tensor  # fp32 [captions, length], zero after each caption's end
+    entropy: Tensor  # The mean over tokens, without gradient.
+    forced: Forced
+
+
+def score(
+    model: Decoder, embedded: Tensor, dropout: Dropout, images: Tensor, tokens: Tensor, inputs: Tensor | None = None
+) -> Scored:
+    """The log-probability of every token, EOS included."""
+    forced = teacher_force(model, embedded, dropout, images, tokens, inputs)
+    log_probs, entropy = word_log_probs(forced.readout, model.output, forced.take(tokens)[:, None])
+    return Scored(forced.spread(log_probs[:, 0]), entropy.mean(), forced)

@@ -1,0 +1,1 @@
+"""Frozen image encoders and the HDF5 store of their output."""

@@ -1,0 +1,89 @@
+"""Linear layers, tuned for one large product or for the same weights at every step."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from captionrl.kernels.cpu import fused
+from captionrl.kernels.deferred import Deferred, Tape
+
+# torch sends fp32 products to MKL, which runs at half of oneDNN's rate on AMD processors.
+ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
+TYPICAL_ROWS = 256
+
+
+def product(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
+    """left [n, k] @ right [k, m] + bias, without autograd. `right` may come from `packed`."""
+    if right.is_mkldnn or (ONEDNN and fused(left) and left.numel()):
+        weight = right if right.is_mkldnn else right.t()
+        return torch.ops.mkldnn._linear_pointwise(left, weight, bias, "none", [], "")
+    return left @ right if bias is None else torch.addmm(bias, left, right)
+
+
+def packed(right: Tensor) -> Tensor:
+    """`right` in oneDNN's blocked layout, which a product would otherwise make anew at each call."""
+    right = right.detach()
+    return torch.ops.mkldnn._reorder_linear_weight(right.t(), TYPICAL_ROWS) if ONEDNN and fused(right) else right
+
+
+def parameter_gradients(inputs: Tensor, grad: Tensor) -> tuple[Tensor, Tensor]:
+    """Of the weight and the bias, in one product."""
+    both = product(torch.cat([inputs.t(), inputs.new_ones(1, len(inputs))]), grad)
+    return both[:-1], both[-1]
+
+
+class _Once(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        ctx.save_for_backward(inputs, weight)
+        return product(inputs, weight, bias)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+        inputs, weight = ctx.saved_tensors
+        grad = grad.contiguous()
+        return product(grad, weight.t()) if ctx.needs_input_grad[0] else None, *parameter_gradients(inputs, grad)
+
+
+class Linear(nn.Module):
+    """Like `nn.Linear`, but the weight is [inputs, outputs], the layout in which its gradient comes out fastest."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        bound = inputs**-0.5
+        self.weight = nn.Parameter(torch.empty(inputs, outputs).uniform_(-bound, bound))
+        self.bias = nn.Parameter(torch.empty(outputs).uniform_(-bound, bound))
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return _Once.apply(inputs.flatten(0, -2), self.weight, self.bias).unflatten(0, inputs.shape[:-1])
+
+
+class _Step(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, inputs: Tensor, link: Tensor, layer: "Repeated") -> Tensor:
+        ctx.save_for_backward(inputs)
+        ctx.layer = layer
+        return product(inputs, layer.weight, layer.bias)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+        ctx.layer.tape.append((ctx.saved_tensors[0].detach(), grad))
+        return product(grad, ctx.layer.transposed) if ctx.needs_input_grad[0] else None, None, None
+
+
+class Repeated:
+    """A layer for one pass of a recurrence: its weights are packed once, and their gradient is one product."""
+
+    def __init__(self, layer: Linear) -> None:
+        self.weight, self.bias = packed(layer.weight), layer.bias.detach()
+        self._link = None
+        if torch.is_grad_enabled():
+            self.transposed = packed(layer.weight.t())
+            self.tape: Tape = []
+            self._link = Deferred.apply(self.tape, parameter_gradients, layer.weight, layer.bias)
+
+    def __call__(self, inputs: Tensor) -> Tensor:
+        if self._link is None:
+            return product(inputs, self.weight, self.bias)
+        return _Step.apply(inputs, self._link, self)

@@ -1,0 +1,99 @@
+"""From hidden states to the log-probabilities of chosen words, without a table of all log-probabilities."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from numba import prange
+from torch import Tensor
+
+from captionrl.kernels.cpu import exp, f32, fused, inline, kernel, largest, narrow, widen
+from captionrl.kernels.linear import Linear, parameter_gradients, product
+
+
+def wide(tensor: Tensor) -> Tensor:
+    return tensor.to(torch.promote_types(tensor.dtype, torch.float32))
+
+
+def plain_normalizers(logits: Tensor) -> tuple[Tensor, Tensor]:
+    logits = wide(logits)
+    normalizer = logits.logsumexp(1)
+    return normalizer, normalizer - (logits.softmax(1) * logits).sum(1)
+
+
+def normalizers(logits: Tensor) -> tuple[Tensor, Tensor]:
+    """Each row's log-sum-exp and entropy, in fp32."""
+    if not fused(logits):
+        return plain_normalizers(logits)
+    normalizer, entropy = torch.empty(len(logits)), torch.empty(len(logits))
+    _normalize(logits, normalizer, entropy)
+    return normalizer, entropy
+
+
+def word_log_probs(hidden: Tensor, layer: Linear, words: Tensor) -> tuple[Tensor, Tensor]:
+    """log softmax(layer(hidden)) at `words` [n, k] in fp32, and each row's entropy [n], which has no gradient."""
+    return _LogProbs.apply(hidden, layer.weight, layer.bias, words)
+
+
+class _LogProbs(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, hidden: Tensor, weight: Tensor, bias: Tensor, words: Tensor) -> tuple[Tensor, Tensor]:
+        logits = product(hidden, weight, bias)  # [n, vocabulary]
+        normalizer, entropy = normalizers(logits)
+        log_probs = wide(logits.gather(1, words)) - normalizer[:, None]
+        ctx.save_for_backward(hidden, weight, words, logits, normalizer, log_probs.exp())
+        ctx.mark_non_differentiable(entropy)
+        if logits.dtype == torch.bfloat16:
+            # bf16 rounds a logit near 10 by up to 0.03, which over a caption is a third of PPO's clipping range.
+            # The first word's logit is taken again in fp32. The other words' errors average out in the normalizer.
+            first = words[:, 0]
+            columns = weight.gather(1, first.expand(len(weight), -1)).t()
+            exact = (hidden.float() * columns).sum(1) + bias[first] - normalizer
+            correction = (exact.exp() - log_probs[:, 0].exp()).log1p()
+            log_probs = torch.where(words == first[:, None], exact[:, None], log_probs) - correction[:, None]
+        return log_probs, entropy
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+        hidden, weight, words, logits, normalizer, probs = ctx.saved_tensors
+        total = grad.sum(1)
+        # The logits become their own gradient. Autograd refuses a second backward pass, as they have changed.
+        if fused(logits):
+            _to_scaled_softmax(logits, normalizer, -total)
+        else:
+            logits.copy_((wide(logits) - normalizer[:, None]).exp_().mul_(-total[:, None]))
+        # At the chosen words two nearly equal terms cancel, so those entries are worked out in fp32.
+        own = ((words[:, :, None] == words[:, None]) * grad[:, None]).sum(2)
+        logits.scatter_(1, words, (own - total[:, None] * probs).to(logits.dtype))
+        return product(logits, weight.t()), *parameter_gradients(hidden, logits), None
+
+
+@inline
+def shifted_sums(logits: np.ndarray, top: Any) -> tuple[Any, Any]:
+    """The sums of exp(x) and of x exp(x), for x = logit − top."""
+    total, moment = f32(0), f32(0)
+    for j in range(len(logits)):
+        shifted = widen(logits[j]) - top
+        term = exp(shifted)
+        total += term
+        moment += term * shifted
+    return total, moment
+
+
+@kernel
+def _normalize(logits: np.ndarray, normalizer: np.ndarray, entropy: np.ndarray) -> None:
+    for row in prange(len(logits)):
+        top = largest(logits[row])
+        total, moment = shifted_sums(logits[row], top)
+        normalizer[row] = top + np.log(total)
+        entropy[row] = np.log(total) - moment / total
+
+
+@kernel
+def _to_scaled_softmax(logits: np.ndarray, normalizer: np.ndarray, scales: np.ndarray) -> None:
+    for row in prange(len(logits)):
+        values, shift, scale = logits[row], normalizer[row], scales[row]
+        for j in range(len(values)):
+            # The floor avoids denormal products, which some processors take a hundred times as long over.
+            shifted = widen(values[j]) - shift
+            values[j] = narrow(scale * exp(f32(-40) if shifted < f32(-40) else shifted), logits)

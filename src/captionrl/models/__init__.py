@@ -1,0 +1,1 @@
+"""Caption decoders, one to a file."""

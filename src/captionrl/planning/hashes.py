@@ -1,0 +1,45 @@
+"""Names folders by what they hold, so that a changed setting makes a new folder and destroys nothing."""
+
+import hashlib
+import json
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from captionrl.errors import UserError
+
+# Raise a stage's number when the same settings come to give other results. Later stages follow by themselves.
+STAGE_VERSIONS = {"scenes": 1, "dataset": 1, "features": 1, "tables": 1, "run": 1, "scores": 1, "variance": 1}
+COSMETIC = {"label", "micro_batch", "max_rows"}  # Settings that change no result.
+
+
+def essentials(settings: BaseModel, *ignored: str) -> dict[str, Any]:
+    """Defaults are left out, so that adding a setting to the schema renames no folder."""
+    return settings.model_dump(mode="json", exclude_defaults=True, exclude={*COSMETIC, *ignored})
+
+
+def short_hash(stage: str, *ingredients: Any) -> str:
+    text = json.dumps([stage, STAGE_VERSIONS[stage], *ingredients], sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()[:10]
+
+
+def file_hash(path: Path, key: str) -> str:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise UserError(f"{key}: {path}: {error.strerror}") from error
+
+
+def source_hash(import_path: str, key: str) -> str:
+    """Of the module that holds a user's `module:name`."""
+    module = import_path.partition(":")[0]
+    try:
+        spec = find_spec(module)
+    except (ImportError, ValueError):
+        spec = None
+    if spec is None or spec.origin is None:
+        raise UserError(f"{key}: there is no module '{module}'. Is its folder on PYTHONPATH?")
+    return file_hash(Path(spec.origin), key)

@@ -1,0 +1,1 @@
+"""Tables and figures, from CSV and JSON files. Nothing here imports torch."""

@@ -1,0 +1,152 @@
+"""The fused CPU loops against plain torch in float64, values and gradients."""
+
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from captionrl.kernels.attention import AdditiveAttention, plain_attention
+from captionrl.kernels.choice import GREEDY, draw, plain_draw, top_words
+from captionrl.kernels.linear import Linear, Repeated
+from captionrl.kernels.lstm import lstm_cell, plain_lstm_cell
+from captionrl.kernels.rows import take_rows
+from captionrl.kernels.softmax import word_log_probs
+
+DTYPES = pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+SIZES = st.integers(1, 70)
+few = settings(max_examples=15)
+
+
+def assert_same(ours, plain, inputs, dtype):
+    """Errors are measured against each tensor's largest value."""
+    tolerance = 3e-5 if dtype == torch.float32 else 3e-2
+    results = []
+    for function, cast in ((ours, lambda x: x.clone()), (plain, lambda x: x.double())):
+        leaves = [cast(tensor).requires_grad_() for tensor in inputs]
+        outputs = function(*leaves)
+        chance = torch.Generator().manual_seed(0)
+        loss = sum((output * torch.randn(output.shape, generator=chance)).sum() for output in outputs)
+        results.append([*outputs, *torch.autograd.grad(loss, leaves)])
+    for found, expected in zip(*results, strict=True):
+        assert (found - expected).abs().max() <= tolerance * max(expected.abs().max(), 1)
+
+
+def layer_of(weight, bias):
+    layer = Linear(1, 1)
+    del layer.weight, layer.bias
+    layer.weight, layer.bias = weight, bias
+    return layer
+
+
+@DTYPES
+@pytest.mark.parametrize("gates", [4, 5])
+@few
+@given(rows=SIZES, width=SIZES)
+def test_lstm_cell(dtype, gates, rows, width):
+    torch.manual_seed(rows)
+    inputs = [(3 * torch.randn(rows, gates * width)).to(dtype), torch.randn(rows, width)]
+    assert_same(lstm_cell, plain_lstm_cell, inputs, dtype)
+
+
+@DTYPES
+@few
+@given(rows=SIZES, regions=SIZES, width=SIZES)
+def test_attention_over_two_steps(dtype, rows, regions, width):
+    torch.manual_seed(rows)
+    images = torch.randint(4, (rows,))  # Image 4 has no rows.
+
+    def two_steps(attend, query):
+        first, _ = attend(query, images)
+        return first, attend(first[:-1] if rows > 1 else first, images[: max(1, rows - 1)])[0]
+
+    def ours(keys, values, vector, query):
+        return two_steps(AdditiveAttention(keys, values, vector), query)
+
+    def plain(keys, values, vector, query):
+        return two_steps(lambda *step: plain_attention(keys, values, vector, *step), query)
+
+    shapes = [(5, regions, width), (5, regions, width), (width,), (rows, width)]
+    assert_same(
+        ours,
+        plain,
+        [(torch.randn(shape) / (width**0.5 if len(shape) == 1 else 1)).to(dtype) for shape in shapes],
+        dtype,
+    )
+
+
+@DTYPES
+@few
+@given(rows=SIZES, vocabulary=st.integers(2, 700), terms=st.integers(1, 4))
+def test_word_log_probs(dtype, rows, vocabulary, terms):
+    torch.manual_seed(rows)
+    words = torch.randint(min(vocabulary, 5), (rows, terms))  # Often repeated within a row.
+    inputs = [
+        tensor.to(dtype) for tensor in (torch.randn(rows, 8), torch.randn(8, vocabulary) / 2, torch.randn(vocabulary))
+    ]
+    assert_same(
+        lambda hidden, weight, bias: [word_log_probs(hidden, layer_of(weight, bias), words)[0]],
+        lambda hidden, weight, bias: [(hidden @ weight + bias).log_softmax(1).gather(1, words)],
+        inputs,
+        dtype,
+    )
+
+
+def test_entropy():
+    layer, hidden = Linear(8, 300), 5 * torch.randn(20, 8)
+    expected = torch.distributions.Categorical(logits=layer(hidden)).entropy()
+    torch.testing.assert_close(word_log_probs(hidden, layer, torch.zeros(20, 1, dtype=torch.int64))[1], expected)
+
+
+def test_bf16_log_probs_are_finer_than_bf16_logits():
+    torch.manual_seed(0)
+    layer, hidden = Linear(64, 2000).bfloat16(), (6 * torch.randn(500, 64)).bfloat16()
+    exact = (hidden.double() @ layer.weight.double() + layer.bias).log_softmax(1)
+    words = torch.multinomial(exact.exp(), 1)
+    rounded = layer(hidden).double().log_softmax(1).gather(1, words) - exact.gather(1, words)
+    ours = word_log_probs(hidden, layer, words)[0] - exact.gather(1, words)
+    assert ours.std() < 0.6 * rounded.std()
+
+
+@DTYPES
+@few
+@given(rows=SIZES, width=SIZES)
+def test_linear_layers_and_lookup(dtype, rows, width):
+    torch.manual_seed(rows)
+    index = torch.randint(rows, (2 * rows,))
+
+    def ours(table, weight, bias):
+        layer = layer_of(weight, bias)
+        repeated = Repeated(layer)
+        return [repeated(repeated(layer(take_rows(table, index)))[:rows])]
+
+    def plain(table, weight, bias):
+        return [((table[index] @ weight + bias) @ weight + bias)[:rows] @ weight + bias]
+
+    inputs = [torch.randn(rows, width), torch.randn(width, width) / width**0.5, torch.randn(width)]
+    assert_same(ours, plain, [tensor.to(dtype) for tensor in inputs], dtype)
+
+
+@DTYPES
+@pytest.mark.parametrize("vocabulary", [1, 7, 256, 257, 3000])
+def test_draw_and_top_words(dtype, vocabulary):
+    torch.manual_seed(0)
+    logits, sources, uniforms = (
+        (3 * torch.randn(40, vocabulary)).to(dtype),
+        torch.randint(40, (2000,)),
+        torch.rand(2000),
+    )
+    uniforms[:100], uniforms[100] = GREEDY, 0
+    differing = draw(logits, sources, uniforms) != plain_draw(logits.double(), sources, uniforms.double())
+    assert differing.sum() <= 2 and not differing[:101].any()  # A uniform may fall within rounding of a boundary.
+    log_probs, words = top_words(logits, min(5, vocabulary))
+    exact = logits.double().log_softmax(1)
+    torch.testing.assert_close(log_probs, exact.topk(min(5, vocabulary)).values.float())
+    torch.testing.assert_close(log_probs, exact.gather(1, words).float())
+
+
+@DTYPES
+def test_nan_survives_and_draws_stay_in_range(dtype):
+    gates = torch.full((2, 5 * 32), torch.nan, dtype=dtype)
+    assert lstm_cell(gates, torch.zeros(2, 32))[0].isnan().all()
+    words = draw(gates, torch.tensor([0, 1]), torch.tensor([0.5, GREEDY]))
+    assert ((words >= 0) & (words < gates.shape[1])).all()

@@ -1,0 +1,43 @@
+rule train:
+    """One model, method and seed. Its checkpoint is no declared output, so a failed job resumes."""
+    input:
+        lambda w: run_inputs(PLAN.runs[w.run]),
+    output:
+        model=RUN / "model.safetensors",
+        record=RUN / "run.json",
+    log:
+        LOGS / "train" / "{run}.log",
+    benchmark:
+        LOGS / "train" / "{run}.tsv"
+    conda:
+        ENVIRONMENT
+    threads: THREADS
+    resources:
+        gpu=1,
+        mem_mb=grown(12000),
+        runtime=grown(720),
+    params:
+        run=job(run_settings),
+    script:
+        "../scripts/train.py"
+
+
+rule measure_variance:
+    input:
+        sorted({path for run in PLAN.estimators.values() for path in run_inputs(run)}),
+    output:
+        variance=PLAN.variance,
+    log:
+        LOGS / "measure_variance" / f"{PLAN.variance.stem}.log",
+    conda:
+        ENVIRONMENT
+    threads: THREADS
+    resources:
+        gpu=1,
+        mem_mb=grown(12000),
+        runtime=grown(60),
+    params:
+        estimators=job(lambda w: {name: run.model_dump(mode="json") for name, run in PLAN.estimators.items()}),
+        repeats=job(lambda w: SETTINGS.variance.repeats),
+    script:
+        "../scripts/measure_variance.py"

@@ -1,0 +1,6 @@
+from captionrl.job_log import job_log
+from captionrl.planning.plan import Plan
+from captionrl.reporting.publish import publish
+
+with job_log(snakemake.log[0]):
+    print(publish(Plan(snakemake.config)))
