@@ -11,8 +11,8 @@ from scipy.stats import kendalltau, pearsonr
 
 from benchmarks.coco import raw_captions
 from captionrl.data.karpathy import read_karpathy
+from captionrl.data.ptb import tokenize
 from captionrl.files import read_json
-from captionrl.metrics.ptb import tokenize
 from captionrl.metrics.scorer import Scorer
 from captionrl.metrics.spice.curriculum import FAULTS, Words
 from captionrl.metrics.spice.features import describe_words

@@ -1,6 +1,32 @@
+# For --sdm conda. torch comes from pip, whose Linux build has CUDA. The ranges are those of pyproject.toml.
 channels:
   - conda-forge
 dependencies:
   - python=3.11
   - openjdk=17
   - pip
+  - pip:
+      - filelock>=3.12
+      - h5py>=3.10
+      - huggingface-hub>=0.24
+      - matplotlib>=3.8
+      - numba>=0.60
+      - numpy>=1.26
+      - pandas>=2.1
+      - pillow>=10.1
+      - pillow-heif>=0.16
+      - platformdirs>=4
+      - pycocoevalcap==1.2
+      - pycocotools>=2.0.7
+      - pydantic>=2.7
+      - pyyaml>=6
+      - requests>=2.31
+      - safetensors>=0.4.3
+      - snowballstemmer>=2.2,<3
+      - tenacity>=8.2
+      - tensorboard>=2.16
+      - timm>=1.0.9
+      - torch>=2.6
+      - torchvision>=0.21
+      - tqdm>=4.66
+      - typer>=0.15

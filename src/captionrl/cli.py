@@ -64,9 +64,51 @@ def _score_keys(listed: str) -> list[str]:
     return list(dict.fromkeys(keys))
 
 
+@app.command()
+def inspect(
+    captions: Annotated[Path, typer.Argument(metavar="CAPTIONS", help="CSV, TSV, JSON, JSONL or a Flickr list.")],
+    images: Annotated[Path | None, typer.Option(metavar="DIR", help="Check that these images can be read.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+) -> None:
+    """Report what a run would see of your own data."""
+    from captionrl.data.own import inspection
+
+    report = inspection.inspect(captions, images)
+    print(json.dumps(report) if as_json else inspection.as_text(report))
+
+
+@app.command()
+def init(
+    folder: Annotated[Path, typer.Argument(metavar="DIR")],
+    captions: Annotated[Path | None, typer.Option(metavar="FILE", help="Written into its config.yaml.")] = None,
+    images: Annotated[Path | None, typer.Option(metavar="DIR", help="Written into its config.yaml.")] = None,
+) -> None:
+    """Write a project that trains on your own data."""
+    from captionrl.project import write_project
+
+    write_project(folder, captions, images)
+    print(f"Wrote {folder}. Check its config.yaml, then run there: snakemake --cores all")
+
+
+@app.command()
+def caption(
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A folder in results/<name>/models.")],
+    photos: Annotated[list[Path], typer.Argument(metavar="IMAGE_OR_FOLDER...")],
+    beam: Annotated[int | None, typer.Option(metavar="N", help="Default: the width it was evaluated with.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help='Print a list of {"image": ..., "caption": ...}.')] = False,
+    attention: Annotated[Path | None, typer.Option(metavar="DIR", help="Draw where it looked for each word.")] = None,
+    fp32: Annotated[bool, typer.Option("--fp32", help="Compute in fp32 even where there is bf16.")] = False,
+) -> None:
+    """Caption photos with a trained model."""
+    from captionrl.inference.command import caption_photos
+
+    if caption_photos(model, photos, beam, "fp32" if fp32 else None, as_json, attention):
+        raise typer.Exit(1)
+
+
 def main() -> None:
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     try:
         app()
-    except UserError as error:
+    except (UserError, OSError) as error:
         sys.exit(f"Error: {error}")

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from safetensors import SafetensorError, safe_open
 
 from captionrl.errors import UserError
 
@@ -43,6 +44,18 @@ def read_json(path: Path) -> Any:
 def check_format(path: Path, found: object, known: int) -> None:
     if str(found) != str(known):
         raise UserError(f"{path} has format version {found}, and this captionrl reads version {known}.")
+
+
+def tensor_header(path: Path, version: int | None = None) -> Any:
+    """Of a file that `tensor_files` wrote."""
+    try:
+        with safe_open(path, "numpy") as file:
+            metadata = json.loads((file.metadata() or {}).get("captionrl", "{}"))
+    except (OSError, SafetensorError, ValueError) as error:
+        raise UserError(f"{path} cannot be read: {error}") from error
+    if version is not None:
+        check_format(path, metadata.get("format"), version)
+    return metadata["header"]
 
 
 def save_arrays(folder: Path, arrays: Mapping[str, np.ndarray], version: int) -> None:

@@ -6,9 +6,8 @@ import platform
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from itertools import cycle
 from pathlib import Path
 
 import torch
@@ -29,10 +28,21 @@ class Hardware:
         return f"{name}, {'bf16' if self.dtype == torch.bfloat16 else 'fp32'}"
 
 
+def uses_gpu(device: Device) -> bool:
+    if device == "cpu" or torch.cuda.is_available():
+        return device != "cpu"
+    given = os.environ.get("SLURM_JOB_GPUS") or os.environ.get("CUDA_VISIBLE_DEVICES", "")
+    if device == "cuda" or given not in ("", "-1", "NoDevFiles"):
+        why = "device is 'cuda'" if device == "cuda" else f"This job was given GPU {given}"
+        raise UserError(
+            f"{why}, but torch {torch.__version__} finds no usable GPU. Check the driver and that torch is a CUDA "
+            "build, or set device: cpu."
+        )
+    return False
+
+
 def choose_hardware(device: Device, precision: Precision, gpu: int = 0) -> Hardware:
-    if device == "cuda" and not torch.cuda.is_available():
-        raise UserError("device is 'cuda', but torch finds no usable GPU. Check the driver, or set device: cpu.")
-    if device != "cpu" and torch.cuda.is_available():
+    if uses_gpu(device):
         chosen, has_bf16 = torch.device("cuda", gpu), torch.cuda.get_device_capability(gpu)[0] >= 8
     else:
         chosen, has_bf16 = torch.device("cpu"), torch.cpu._is_avx512_bf16_supported()
@@ -50,31 +60,43 @@ def keep_freed_memory() -> None:
 
 
 @contextmanager
-def free_gpu(names: list[str]) -> Iterator[int]:
-    """Wait for a GPU that no other job of this user holds. Snakemake counts GPUs but assigns none."""
-    for index, name in cycle(enumerate(names)):
-        lock = FileLock(Path(tempfile.gettempdir(), f"captionrl-{os.getuid()}-gpu-{name.replace('/', '-')}.lock"))
-        try:
-            lock.acquire(timeout=0)
-        except Timeout:
-            time.sleep(0.2)
-            continue
-        try:
-            yield index
-        finally:
-            lock.release()
+def claim_gpus(device: Device, count: int) -> Iterator[dict[int, str]]:
+    """Wait for GPUs that no other job of this user holds. Snakemake counts GPUs but assigns none.
+
+    Gives their names in CUDA_VISIBLE_DEVICES by torch's index, or none on the CPU.
+    """
+    if not uses_gpu(device):
+        yield {}
         return
+    visible, present = os.environ.get("CUDA_VISIBLE_DEVICES"), torch.cuda.device_count()
+    names = dict(enumerate(visible.split(",")[:present] if visible else map(str, range(present))))
+    if count > present:
+        raise UserError(f"gpus_per_run is {count}, but this machine shows {present} GPUs.")
+    owner = f"captionrl-{os.getuid()}-{os.environ.get('SLURM_JOB_ID', 'local')}"  # SLURM numbers each job's from 0.
+    while True:
+        with ExitStack() as locks:  # All or none, or two jobs could each wait for the other's.
+            held: dict[int, str] = {}
+            for index, name in names.items():
+                with suppress(Timeout):
+                    path = Path(tempfile.gettempdir(), f"{owner}-gpu-{name.strip().replace('/', '-')}.lock")
+                    locks.enter_context(FileLock(path, timeout=0))
+                    held[index] = name
+                if len(held) == count:
+                    yield held
+                    return
+        time.sleep(0.2)
 
 
 @contextmanager
 def claim_hardware(device: Device, precision: Precision) -> Iterator[Hardware]:
-    """The hardware of one job. SLURM gives each job GPUs of its own; elsewhere, jobs take one each."""
+    """The hardware of one process. Under torchrun, the launcher has claimed the GPUs."""
     keep_freed_memory()
-    if device == "cpu" or not torch.cuda.is_available() or "SLURM_JOB_ID" in os.environ:
-        yield choose_hardware(device, precision)
-        return
-    count = torch.cuda.device_count()
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    with free_gpu(visible.split(",")[:count] if visible else [str(index) for index in range(count)]) as gpu:
-        torch.cuda.set_device(gpu)
-        yield choose_hardware(device, precision, gpu)
+    with ExitStack() as stack:
+        if "TORCHELASTIC_RUN_ID" in os.environ:
+            gpu = int(os.environ["LOCAL_RANK"])
+        else:
+            gpu = next(iter(stack.enter_context(claim_gpus(device, 1))), 0)
+        hardware = choose_hardware(device, precision, gpu)
+        if hardware.device.type == "cuda":
+            torch.cuda.set_device(gpu)
+        yield hardware

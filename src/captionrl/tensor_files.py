@@ -5,12 +5,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
+from safetensors.torch import load_file, save
 from torch import Tensor
 
-from captionrl.errors import UserError
-from captionrl.files import check_format, replacing
+from captionrl.files import replacing, tensor_header
 
 
 def save_tensors(path: Path, tensors: Mapping[str, Tensor], header: Any, version: int) -> None:
@@ -20,10 +18,5 @@ def save_tensors(path: Path, tensors: Mapping[str, Tensor], header: Any, version
 
 
 def load_tensors(path: Path, version: int) -> tuple[dict[str, Tensor], Any]:
-    try:
-        with safe_open(path, "pt") as file:
-            metadata = json.loads((file.metadata() or {}).get("captionrl", "{}"))
-            check_format(path, metadata.get("format"), version)
-            return {name: file.get_tensor(name).clone() for name in file.keys()}, metadata["header"]  # noqa: SIM118
-    except (OSError, SafetensorError) as error:
-        raise UserError(f"{path} cannot be read: {error}") from error
+    header = tensor_header(path, version)
+    return {name: tensor.clone() for name, tensor in load_file(path).items()}, header  # Clones outlive the file.

@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from captionrl.data.caption_files import coco_captions
+from captionrl.data.ptb import tokenize
 from captionrl.evaluation.official import OfficialMeteor
 from captionrl.metrics.meteor import paraphrases
-from captionrl.metrics.ptb import tokenize
 from captionrl.metrics.scorer import Scorer
 
 # Stems, synonyms, paraphrases, function words, and words that -norm splits or changes.

@@ -6,8 +6,8 @@ import re
 import pytest
 
 from captionrl.data.caption_files import coco_captions
+from captionrl.data.ptb import tokenize
 from captionrl.evaluation.official import official_tokenize
-from captionrl.metrics.ptb import tokenize
 
 AWKWARD = [
     "A man's dogs' toys aren't (really) HIS, y'all; he cannot say \"gonna\" at 5:30pm.",

@@ -11,9 +11,9 @@ from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.rouge.rouge import Rouge
 
 from captionrl.data.caption_files import coco_captions, read_results
+from captionrl.data.ptb import tokenize
 from captionrl.errors import UserError
 from captionrl.metrics.meteor.metric import Meteor
-from captionrl.metrics.ptb import tokenize
 from captionrl.metrics.scorer import Scorer, TooFewImages
 
 KEYS = ["Bleu_1", "Bleu_2", "Bleu_3", "Bleu_4", "METEOR", "ROUGE_L", "CIDEr"]

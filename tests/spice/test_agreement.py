@@ -15,8 +15,8 @@ from benchmarks.spice_agreement import (
     score_of_results,
     spice,
 )
+from captionrl.data.ptb import tokenize
 from captionrl.files import read_json
-from captionrl.metrics.ptb import tokenize
 from captionrl.metrics.spice.curriculum import FAULTS
 
 

@@ -14,7 +14,7 @@ encoders:
   resnet: {weights: resnet18.a1_in1k, size: 128}
 
 models:
-  fc: &small {width: 96, normalize: true, max_length: 12}
+  fc: &small {width: 96, normalize: true, quick_start: true, max_length: 12}
   att2in2: *small
   show_tell: {<<: *small, encoder: resnet}
 

@@ -1,16 +1,16 @@
+import os
 import sys
 from pathlib import Path
 
+import captionrl
+from captionrl.config.layers import load_settings
 from captionrl.errors import UserError
 from captionrl.planning.plan import Plan
 from captionrl.planning.resources import grown, job_threads
 
-
-configfile: "config.yaml"
-
-
+ROOT = Path(str(workflow.current_basedir)).resolve().parents[1]  # A checkout, or the installed package.
 try:
-    PLAN = Plan(config)
+    PLAN = Plan(load_settings(ROOT, config))
 except UserError as error:
     sys.exit(f"The configuration is not valid.\n{error}")
 
@@ -18,8 +18,11 @@ SETTINGS, SOURCES = PLAN.settings, PLAN.sources
 STORE, DATASET, KARPATHY = SETTINGS.store, SOURCES.dataset, SOURCES.captions
 LOGS = STORE / "logs"
 RUN = STORE / "runs" / "{run}"
-ENVIRONMENT = "../../envs/captionrl.yaml"
+FEATURES = STORE / "features" / "{features}"
+ENVIRONMENT = str(ROOT / "envs" / "captionrl.yaml")
 THREADS = job_threads(SETTINGS.threads, workflow.resource_settings.cores)
+GPU = int(SETTINGS.device != "cpu")
+os.environ["CAPTIONRL_PACKAGE"] = str(Path(captionrl.__file__).parent)  # For envs/captionrl.post-deploy.sh.
 
 
 wildcard_constraints:
@@ -40,14 +43,25 @@ def job(describe):
     return lambda wildcards, output: describe(wildcards)
 
 
+def undated(*paths):
+    """Inputs whose content is in the hash of what is made from them, so that their dates must rerun nothing."""
+    return [ancient(path) for path in paths]
+
+
+def all_settings(wildcards):
+    return SETTINGS.model_dump(mode="json")
+
+
 def run_settings(wildcards):
     return PLAN.runs[wildcards.run].model_dump(mode="json")
 
 
+def run_data(run):
+    return [run.dataset / "images.json", run.features, *(folder / "index.json" for folder in run.tables.values())]
+
+
 def run_inputs(run):
-    start = [run.start / "model.safetensors"] if run.start else []
-    tables = [folder / "index.json" for folder in run.tables.values()]
-    return [run.dataset / "images.json", run.features, *start, *tables]
+    return undated(*run_data(run), *([run.start / "model.safetensors"] if run.start else []))
 
 
 onstart:
@@ -56,6 +70,6 @@ onstart:
     pending = [path for each in workflow.dag.needrun_jobs() for path in each.output]
     try:
         if pending:
-            logger.info(preflight(PLAN, pending, local=not workflow.non_local_exec))
+            print(preflight(PLAN, pending, local=not workflow.non_local_exec), file=sys.stderr)
     except UserError as error:
         sys.exit(f"Cannot start.\n{error}")

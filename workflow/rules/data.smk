@@ -14,7 +14,7 @@ rule download_archive:
 
 rule download_images:
     input:
-        dataset=DATASET / "images.json",
+        dataset=ancient(DATASET / "images.json"),
     output:
         touch(SOURCES.images_fetched),
     log:
@@ -48,9 +48,8 @@ rule draw_scenes:
 rule split_dataset:
     """The split, the vocabulary, the encoded captions and the held-out references."""
     input:
-        # The folder's name holds the captions' checksum, so their date is of no interest.
         captions=ancient(KARPATHY),
-        server_images=SOURCES.image_inputs if "test2014" in SOURCES.parts else [],
+        server_images=undated(*SOURCES.image_inputs) if "test2014" in SOURCES.parts else [],
     output:
         dataset=DATASET / "images.json",
     log:
@@ -61,7 +60,7 @@ rule split_dataset:
         mem_mb=grown(4000),
         runtime=grown(15),
     params:
-        data=job(lambda w: SETTINGS.data.model_dump()),
+        settings=job(all_settings),
         images=job(lambda w: SOURCES.images),
     script:
         "../scripts/split_dataset.py"
@@ -70,7 +69,7 @@ rule split_dataset:
 rule prepare_reward:
     """One metric's statistics of the training captions. Runs map them, so they share one copy."""
     input:
-        dataset=DATASET / "images.json",
+        dataset=ancient(DATASET / "images.json"),
     output:
         tables=DATASET / "tables" / "{metric}-{version}" / "index.json",
     log:
@@ -84,19 +83,21 @@ rule prepare_reward:
         "../scripts/prepare_reward.py"
 
 
-rule copy_examples:
-    """A seeded sample of test images, for the grid of captions."""
+rule check_images:
     input:
-        SOURCES.image_inputs,
-        dataset=DATASET / "images.json",
+        undated(*SOURCES.image_inputs),
+        dataset=ancient(DATASET / "images.json"),
     output:
-        examples=directory(PLAN.examples),
+        checked=SOURCES.images_checked,
     log:
-        LOGS / "copy_examples" / f"{PLAN.examples.name}.log",
-    localrule: True
+        LOGS / "check_images" / f"{SOURCES.images_checked.stem}.log",
     conda:
         ENVIRONMENT
+    threads: 8
+    resources:
+        mem_mb=grown(4000),
+        runtime=grown(30),
     params:
         images=job(lambda w: SOURCES.images),
     script:
-        "../scripts/copy_examples.py"
+        "../scripts/check_images.py"

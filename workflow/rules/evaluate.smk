@@ -2,7 +2,7 @@ rule caption_images:
     """Beam search over the test split or, for the COCO test server, over val2014 or test2014."""
     input:
         model=RUN / "model.safetensors",
-        features=lambda w: PLAN.runs[w.run].features,
+        features=lambda w: ancient(PLAN.runs[w.run].features),
     output:
         captions=RUN / "beam{beam}" / "{part,test|val2014|test2014}.json",
     log:
@@ -22,7 +22,7 @@ rule caption_images:
 rule score_test:
     input:
         captions=RUN / "beam{beam}" / "test.json",
-        dataset=DATASET / "images.json",
+        dataset=ancient(DATASET / "images.json"),
     output:
         scores=RUN / "beam{beam}" / "scores-{scorer}-{version}.json",
     log:
@@ -39,7 +39,7 @@ rule score_test:
 rule score_validations:
     input:
         record=RUN / "run.json",
-        dataset=DATASET / "images.json",
+        dataset=ancient(DATASET / "images.json"),
     output:
         curves=RUN / "curves-{version}.json",
     log:

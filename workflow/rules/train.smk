@@ -11,20 +11,21 @@ rule train:
         LOGS / "train" / "{run}.tsv"
     conda:
         ENVIRONMENT
-    threads: THREADS
+    threads: THREADS * SETTINGS.gpus_per_run
     resources:
-        gpu=1,
-        mem_mb=grown(12000),
+        gpu=GPU * SETTINGS.gpus_per_run,
+        mem_mb=grown(12000 * SETTINGS.gpus_per_run),
         runtime=grown(720),
     params:
         run=job(run_settings),
+        processes=job(lambda w: SETTINGS.gpus_per_run),
     script:
         "../scripts/train.py"
 
 
 rule measure_variance:
     input:
-        sorted({path for run in PLAN.estimators.values() for path in run_inputs(run)}),
+        [path for run in PLAN.estimators.values() for path in run_inputs(run)],
     output:
         variance=PLAN.variance,
     log:
@@ -33,7 +34,7 @@ rule measure_variance:
         ENVIRONMENT
     threads: THREADS
     resources:
-        gpu=1,
+        gpu=GPU,
         mem_mb=grown(12000),
         runtime=grown(60),
     params:

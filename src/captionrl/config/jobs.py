@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import SerializeAsAny, field_validator
 
-from captionrl.config.methods import OBJECTIVES, Method
+from captionrl.config.methods import Method, settings_class
 from captionrl.config.settings import Device, Model, Precision
 from captionrl.config.strict import Strict
 
@@ -17,6 +17,7 @@ class Run(Strict):
     dataset: Path
     features: Path
     start: Path | None  # The folder of the run that this one starts from.
+    pretrained: Path | None = None  # Without `start`: an exported model to fine-tune.
     tables: dict[str, Path]  # The reward's prepared references, by metric.
     model: Model
     method: SerializeAsAny[Method]
@@ -28,4 +29,4 @@ class Run(Strict):
     @field_validator("method", mode="before")
     @classmethod
     def _with_its_objectives_settings(cls, method: Any) -> Any:
-        return OBJECTIVES[method["objective"]].model_validate(method) if isinstance(method, dict) else method
+        return settings_class(method["objective"]).model_validate(method) if isinstance(method, dict) else method

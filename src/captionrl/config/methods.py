@@ -4,13 +4,14 @@ from typing import Any, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
+from captionrl.config.plugins import load_class
 from captionrl.config.strict import Strict, check, unknown
 from captionrl.errors import UserError
 
 
 class Method(Strict):
     objective: str
-    """The file under `captionrl/objectives` that computes the loss."""
+    """`xe`, `scst`, `ppo`, `reinforce`, `mixer`, `rollouts`, or your own as `module:Class`."""
     label: str | None = None
     """The name in tables and plots."""
     start: str | None = "xe"
@@ -100,6 +101,11 @@ OBJECTIVES: dict[str, type[Method]] = {
 }
 
 
+def settings_class(objective: str) -> type[Method]:
+    """A user's objective names its own in the attribute `settings`."""
+    return OBJECTIVES.get(objective) or getattr(load_class(objective, object), "settings", Method)
+
+
 def method_for(model: str, section: str, name: str, entry: dict[str, Any]) -> Method:
     """Validate `<section>.<name>` for one model. Any value may be a table by model, with a `default`."""
     values = {}
@@ -110,6 +116,6 @@ def method_for(model: str, section: str, name: str, entry: dict[str, Any]) -> Me
             values[key] = value.get(model, value.get("default"))
         else:
             raise UserError(f"{section}.{name}.{key}: has neither '{model}' nor 'default'")
-    if str(values.get("objective")) not in OBJECTIVES:
-        raise UserError(f"{section}.{name}.objective: {unknown('objective', values.get('objective'), OBJECTIVES)}")
-    return check(OBJECTIVES[values["objective"]], values, section, name)
+    if (objective := str(values.get("objective"))) not in OBJECTIVES and ":" not in objective:
+        raise UserError(f"{section}.{name}.objective: {unknown('objective', objective, OBJECTIVES)}")
+    return check(settings_class(objective), values, section, name)

@@ -9,6 +9,9 @@ from captionrl.config.strict import Name, Strict
 
 Precision = Literal["auto", "bf16", "fp32"]
 Device = Literal["auto", "cpu", "cuda"]
+Language = Literal["english", "words", "characters"]
+DECODERS = {"fc": "pooled", "att2in2": "spatial", "show_tell": "pooled"}  # With the features that each reads.
+GROUPS = ("scst_ppo", "policy_gradient", "runs")  # The settings that list runs.
 
 
 class Archive(Strict):
@@ -28,16 +31,20 @@ class Downloads(Strict):
 
 
 class Data(Strict):
-    source: Literal["coco", "scenes"] = "coco"
-    """COCO 2014, or the demo's generated scenes."""
+    source: Literal["coco", "scenes", "own"] = "coco"
+    """COCO 2014, the demo's generated scenes, or your own data, which `captions` selects."""
     split: Literal["karpathy", "slides"] = "karpathy"
     """`slides` draws a seeded split of the given sizes, and adds test2014 for the COCO test server."""
     subset: Path | None = None
     """A CSV file of `image_id,split` that replaces the split. Only its images are downloaded."""
-    sizes: dict[Literal["train", "val", "test"], PositiveInt] = Field(min_length=3)
-    """Images in each split. Data of other sizes is refused, so it never appears under this `name`."""
+    sizes: dict[Literal["train", "val", "test"], PositiveInt] | None = Field(None, min_length=3)
+    """Images in each split. COCO data of other sizes is refused, so it never appears under this `name`."""
     seed: NonNegativeInt = 0
-    """Seeds the scenes and the slides' split."""
+    """Seeds the scenes, the slides' split and the split of your own data."""
+    held_out: float = Field(0.1, gt=0, lt=0.5)
+    """The share of your own images that validate, and the share that test, if the captions give no split."""
+    language: Language | Literal["auto"] = "auto"
+    """How your own captions are tokenized. METEOR and SPICE need `english`."""
 
 
 class Encoder(Strict):
@@ -50,8 +57,8 @@ class Encoder(Strict):
 
 
 class Model(Strict):
-    decoder: Literal["fc", "att2in2", "show_tell"]
-    """The file under `captionrl/models` that defines it."""
+    decoder: str
+    """`fc`, `att2in2`, `show_tell`, or your own as `module:Class`."""
     label: str | None = None
     """The name in tables and plots."""
     encoder: str
@@ -59,11 +66,13 @@ class Model(Strict):
     width: PositiveInt = 512
     """The size of embeddings, hidden state and attention."""
     normalize: bool = False
-    """Give each feature vector mean 0 and variance 1. Neither document does, but small data sets learn much faster."""
-    min_count: PositiveInt = 6
-    """Rarer training words become UNK."""
-    max_length: int = Field(16, ge=1, le=256)
-    """The most words in a caption."""
+    """Layer-normalise the image before and after its projection, in `fc` and `show_tell`. Neither document does."""
+    quick_start: bool = False
+    """Begin with the words' frequencies as output bias, small embeddings and open forget gates."""
+    min_count: PositiveInt | Literal["auto"] = 6
+    """Rarer training words become UNK. `auto` is the highest value up to 6 that keeps 98% of the text."""
+    max_length: Annotated[int, Field(ge=1, le=256)] | Literal["auto"] = 16
+    """The most words in a caption. `auto` fits 99% of the training captions."""
     beam: PositiveInt = 2
     """The beam width in validation and test. 1 is greedy decoding."""
 
@@ -92,6 +101,14 @@ class Settings(Strict):
     """A copy of COCO to use instead of downloading. It is never written to."""
     karpathy: Path | None = None
     """A copy of `dataset_coco.json`, or of the zip that holds it, if it is not in `coco`."""
+    captions: Path | None = None
+    """Your own captions, to train on instead of COCO."""
+    images: Path | None = None
+    """The folder of your own images. Null is the folder of `captions`."""
+    features: Path | None = None
+    """Precomputed features to use instead of the encoders: a folder of .npy or .npz files, or bottom-up TSV."""
+    start_from: Path | None = None
+    """An exported model to fine-tune. It replaces the model of every run."""
     data: Data
     """Which images train, validate and test."""
     downloads: Downloads
@@ -124,5 +141,9 @@ class Settings(Strict):
     """`auto` takes CUDA when it is present."""
     precision: Precision = "auto"
     """`auto` takes bf16 where the hardware has it."""
+    gpus_per_run: PositiveInt = 1
+    """Processes that share each batch of a run, one for each GPU, on one machine."""
+    feature_shards: PositiveInt | None = None
+    """Jobs that share an encoder's images. Null is one for every 16,384."""
     threads: PositiveInt | None = None
     """CPU threads of a training job. Null is half of `--cores`, at most 8."""

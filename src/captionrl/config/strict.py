@@ -10,6 +10,7 @@ from captionrl.errors import UserError
 
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$")]  # Names become parts of paths.
 QUOTE = "'"
+COSMETIC = {"label", "micro_batch", "max_rows"}  # Settings that change no result.
 
 
 def unknown(kind: str, word: object, valid: Iterable[str]) -> str:

@@ -1,6 +1,7 @@
 """Downloads that resume, retry, and never accept wrong bytes."""
 
 import hashlib
+import io
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from http import HTTPStatus
@@ -89,7 +90,7 @@ def download_images(base_url: str, files: Sequence[str], folder: Path) -> None:
         response = requests.get(f"{base_url.rstrip('/')}/{file}", timeout=TIMEOUT)
         response.raise_for_status()
         try:
-            decode(response.content)
+            decode(io.BytesIO(response.content))
         except OSError as error:
             raise WrongBytes(f"{file} does not decode: {error}") from error
         with replacing(folder / file) as scratch:

@@ -1,16 +1,47 @@
 """Reads images from a folder, or straight from COCO's archives, which then need no unpacking."""
 
 import io
+import warnings
 import zipfile
 from collections.abc import Sequence
 from pathlib import Path
+from typing import IO
 
-from PIL import Image, ImageOps
+import numpy as np
+from PIL import Image, ImageOps, UnidentifiedImageError
+from pillow_heif import register_heif_opener
+
+register_heif_opener()
+MAX_PIXELS = 250_000_000  # Above the 200 million of the largest phone cameras.
+Image.MAX_IMAGE_PIXELS = MAX_PIXELS // 2  # Pillow warns at this, and refuses twice as many from the header alone.
+warnings.simplefilter("ignore", Image.DecompressionBombWarning)
+FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "TIFF", "BMP", "GIF", "PPM")
+SUFFIXES = {suffix for suffix, kind in Image.registered_extensions().items() if kind in FORMATS}
 
 
-def decode(content: bytes) -> Image.Image:
-    """Upright RGB. Raises OSError unless the whole image decodes."""
-    return ImageOps.exif_transpose(Image.open(io.BytesIO(content))).convert("RGB")
+def upright_rgb(picture: Image.Image) -> Image.Image:
+    """As a viewer shows it: turned by its EXIF tag, with 8 bits, and on white where it is transparent."""
+    picture = ImageOps.exif_transpose(picture)
+    if picture.mode.startswith("I"):  # 16-bit grey, which Pillow would clip instead of scaling.
+        picture = Image.fromarray((np.asarray(picture).clip(0, 65535) >> 8).astype(np.uint8))
+    if picture.has_transparency_data:
+        picture = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture.convert("RGBA"))
+    return picture if picture.mode == "RGB" else picture.convert("RGB")
+
+
+def decode(file: Path | IO[bytes], least_side: int | None = None) -> Image.Image:
+    """Raises OSError unless the whole image decodes. A large JPEG may come reduced, but not below `least_side`."""
+    try:
+        with Image.open(file, formats=FORMATS) as picture:
+            if least_side:
+                picture.draft(None, (least_side, least_side))
+            return upright_rgb(picture)
+    except Image.DecompressionBombError as error:
+        raise OSError(f"it has more than {MAX_PIXELS:,} pixels") from error
+    except UnidentifiedImageError as error:
+        raise OSError(f"it is none of {', '.join(FORMATS)}") from error
+    except (ValueError, SyntaxError, EOFError, RuntimeError) as error:  # Each decoder has its own way to fail.
+        raise OSError(str(error).strip()) from error
 
 
 class ImageSource:
@@ -21,17 +52,16 @@ class ImageSource:
         self._folder = next((place for place in places if not place.is_file()), Path())
 
     def files(self, part: str) -> list[str]:
+        """Of one of COCO's folders."""
         if part in self._archives:
             return [name for name in self._archives[part].namelist() if not name.endswith("/")]
         return [f"{part}/{path.name}" for path in (self._folder / part).glob("*.jpg")]
 
-    def missing(self, files: Sequence[str]) -> list[str]:
-        present = {file for part in {file.partition("/")[0] for file in files} for file in self.files(part)}
-        return [file for file in files if file not in present]
-
-    def open(self, file: str) -> Image.Image:
+    def open(self, file: str, least_side: int | None = None) -> Image.Image:
         archive = self._archives.get(file.partition("/")[0])
         try:
-            return decode(archive.read(file) if archive else (self._folder / file).read_bytes())
-        except (zipfile.BadZipFile, Image.DecompressionBombError) as error:
+            return decode(io.BytesIO(archive.read(file)) if archive else self._folder / file, least_side)
+        except (KeyError, FileNotFoundError) as error:
+            raise OSError("it is missing") from error
+        except zipfile.BadZipFile as error:
             raise OSError(str(error)) from error

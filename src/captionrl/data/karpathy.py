@@ -13,7 +13,7 @@ SPLITS = {"train": "train", "restval": "train", "val": "val", "test": "test"}
 
 @dataclass(frozen=True)
 class Image:
-    id: int
+    id: int | str  # Images without a number go by their file.
     file: str  # From the root of COCO, such as val2014/COCO_val2014_000000000042.jpg.
     split: str
     raw: list[str]

@@ -51,7 +51,7 @@ def draw_scene(chance: random.Random) -> tuple[Image.Image, list[str]]:
 
 def write_scenes(sizes: Mapping[str, int], seed: int, folder: Path) -> None:
     chance, entries = random.Random(seed), []
-    for number, split in enumerate((split for split in sorted(sizes) for _ in range(sizes[split])), 1):
+    for number, split in enumerate((name for name in sorted(sizes) for _ in range(sizes[name])), 1):
         picture, captions = draw_scene(chance)
         part = "train2014" if split == "train" else "val2014"
         name = f"COCO_{part}_{number:012}.jpg"

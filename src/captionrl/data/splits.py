@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from captionrl.config.settings import Data
+from captionrl.data.caption_files import ImageId
 from captionrl.data.karpathy import Image
 from captionrl.errors import UserError
 
@@ -14,9 +15,9 @@ SPLITS = ("train", "val", "test")
 UNSCORED = "unscored"  # Images that are captioned only for the COCO test server.
 
 
-def read_subset(path: Path) -> dict[int, str]:
+def read_subset(path: Path) -> dict[ImageId, str]:
     """Read lines of `image_id,split` under a header."""
-    splits: dict[int, str] = {}
+    splits: dict[ImageId, str] = {}
     with path.open(newline="", encoding="utf-8-sig", errors="replace") as file:
         rows = [(line, [cell.strip().lower() for cell in row]) for line, row in enumerate(csv.reader(file), 1)]
     for line, row in rows:
@@ -34,11 +35,11 @@ def read_subset(path: Path) -> dict[int, str]:
     return splits
 
 
-def slides_split(images: list[Image], data: Data) -> dict[int, str]:
+def slides_split(images: list[Image], data: Data) -> dict[ImageId, str]:
     """Hold out seeded val2014 images. Karpathy's test images all train, so none of them is ever scored."""
     candidates = sorted(image.id for image in images if image.file.startswith("val2014/") and image.split != "test")
     random.Random(data.seed).shuffle(candidates)
-    held_out = ["val"] * data.sizes["val"] + ["test"] * data.sizes["test"]
+    held_out = [split for split in ("val", "test") for _ in range((data.sizes or {})[split])]
     return {image.id: "train" for image in images} | dict(zip(candidates, held_out, strict=False))
 
 

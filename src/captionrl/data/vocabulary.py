@@ -21,16 +21,24 @@ class Vocabulary:
 
     words: list[str]
     counts: list[int]
+    known: int  # The first words, which every model has: the special ones, or all those of a model being fine-tuned.
 
     @classmethod
-    def count(cls, captions: Iterable[Sequence[str]]) -> "Vocabulary":
-        counts = Counter(word for caption in captions for word in caption)
-        ranked = sorted(counts, key=lambda word: (-counts[word], word))
-        return cls([*SPECIAL_WORDS, *ranked], [0] * len(SPECIAL_WORDS) + [counts[word] for word in ranked])
+    def count(cls, captions: Iterable[Sequence[str]], known: Sequence[str] = ()) -> "Vocabulary":
+        counts, known = Counter(word for caption in captions for word in caption), known or SPECIAL_WORDS
+        ranked = sorted(counts.keys() - known[len(SPECIAL_WORDS) :], key=lambda word: (-counts[word], word))
+        words = [*known, *ranked]
+        return cls(words, [0] * len(SPECIAL_WORDS) + [counts[word] for word in words[len(SPECIAL_WORDS) :]], len(known))
 
     def frequent(self, min_count: int) -> list[str]:
         """The words of a model that knows those seen at least `min_count` times."""
-        return self.words[: len(SPECIAL_WORDS) + sum(count >= min_count for count in self.counts)]
+        return self.words[: self.known + sum(count >= min_count for count in self.counts[self.known :])]
+
+    def target_counts(self, size: int, captions: int) -> np.ndarray:
+        """How often each token of a model with `size` words is the one to predict."""
+        counts = np.array(self.counts[:size])
+        counts[EOS], counts[UNK] = captions, sum(self.counts[size:])
+        return counts
 
 
 def to_text(tokens: np.ndarray, words: Sequence[str]) -> list[str]:

@@ -5,22 +5,30 @@ from torch import Tensor
 
 from captionrl.data.vocabulary import EOS, UNK
 from captionrl.decoding.policy import Stepper
+from captionrl.decoding.replay import replayed
 from captionrl.kernels.choice import top_words
+from captionrl.kernels.cpu import on_cpu
 from captionrl.models.base import Decoder
+from captionrl.models.dropout import NO_DROPOUT, Dropout
 
 
-@torch.no_grad()
-def beam_search(
-    model: Decoder, features: Tensor, width: int, max_length: int, fixed_shapes: bool | None = None
-) -> tuple[Tensor, Tensor]:
+def images_at_once(width: int) -> int:
+    """A batch whose beams fill the matrix products without outgrowing the cache."""
+    return max(1, min(128, 512 // width))
+
+
+def beam_search(model: Decoder, features: Tensor, width: int, max_length: int) -> tuple[Tensor, ...]:
     """The most likely caption found for each image [images, max_length], and its log-probability.
 
     Lengths are not normalised, and UNK and empty captions are ruled out. A beam that reaches `max_length` counts
-    as finished. Width 1 is greedy decoding. With `fixed_shapes`, the default on a GPU, hopeless beams stay in the
-    batch, so that nothing waits for the device.
+    as finished. Width 1 is greedy decoding. On a GPU hopeless beams stay in the batch, so that nothing waits
+    for the device.
     """
-    fixed_shapes = features.is_cuda if fixed_shapes is None else fixed_shapes
-    stepper = Stepper(model, model.embed(features))
+    return replayed(_search, model, NO_DROPOUT, features, width=width, max_length=max_length)
+
+
+def _search(model: Decoder, dropout: Dropout, features: Tensor, width: int, max_length: int) -> tuple[Tensor, Tensor]:
+    stepper = Stepper(model, model.embed(features), dropout)
     count, device = len(features), features.device
     images = torch.arange(count, device=device)
     best = torch.full((count, max_length), EOS, device=device)
@@ -50,7 +58,7 @@ def beam_search(
         # Scores only fall, so a beam that trails a finished caption can never win.
         promising = (scores > best_scores[:, None]).flatten()
         scores, words, tokens, parents = scores.flatten(), words.flatten(), tokens.flatten(0, 1), parents.flatten()
-        if not fixed_shapes:
+        if on_cpu(features):
             slots = promising.nonzero()[:, 0]
             if not len(slots):
                 break

@@ -5,10 +5,13 @@ from torch import Tensor
 
 from captionrl.data.vocabulary import EOS
 from captionrl.decoding.policy import Stepper
+from captionrl.decoding.replay import replayed
 from captionrl.kernels.choice import draw
+from captionrl.kernels.cpu import on_cpu
+from captionrl.models.base import Decoder
+from captionrl.models.dropout import Dropout
 
 FREE = -1  # In a plan: the model chooses this word.
-GPU_SYNC_EVERY = 4  # Positions between the removals of finished rows, each of which waits for the device.
 
 
 def _distinct(keys: Tensor) -> tuple[Tensor, Tensor]:
@@ -26,17 +29,16 @@ def complete(
     plan: Tensor,
     uniforms: Tensor,
     counts: Tensor | None = None,
-    share: bool | None = None,
+    share: bool = True,
 ) -> Tensor:
     """Fill in the FREE entries of `plan` [rows, length], and return the tokens, padded with EOS.
 
     `images` and `captions` [rows] give each row's image and its dropout masks. `uniforms` [rows, length] decide
     the draws; GREEDY takes the most likely word. A row ends at EOS or, with `counts`, after that many tokens.
 
-    With `share`, rows with equal image, masks and words so far are one node of a tree, whose state and logits
-    are computed once. That waits for the device at every word, so by default it is done on the CPU only.
+    With `share`, finished rows leave, and rows with equal image, masks and words so far are one node of a tree,
+    whose state and logits are computed once. Without it, shapes are fixed and nothing waits for the device.
     """
-    share = plan.device.type == "cpu" if share is None else share
     tokens = torch.full_like(plan, EOS)
     rows = torch.arange(len(plan), device=plan.device)  # Those still being decoded.
     words, alive = torch.full_like(rows, EOS), torch.ones_like(rows, dtype=torch.bool)
@@ -54,13 +56,20 @@ def complete(
             words[free] = draw(stepper.logits(state.hidden[needed], masks[needed], position), sources, chance[free])
         tokens[rows, position] = torch.where(alive, words, EOS)
         alive &= words != EOS if counts is None else counts[rows] > position + 1
-        if share or (position + 1) % GPU_SYNC_EVERY == 0:
+        if share:
             kept = alive.nonzero()[:, 0]
             if not len(kept):
                 break
             rows, words, alive, parents = rows[kept], words[kept], alive[kept], nodes[kept]
-            leaders, nodes = (
-                _distinct((parents << 32) + words) if share else (torch.arange(len(kept), device=kept.device),) * 2
-            )
+            leaders, nodes = _distinct((parents << 32) + words)
             state = state.gather(parents[leaders])
     return tokens
+
+
+def _complete(model: Decoder, dropout: Dropout, embedded: Tensor, *rows: Tensor) -> tuple[Tensor]:
+    return (complete(Stepper(model, embedded, dropout), *rows, share=on_cpu(embedded)),)
+
+
+def sample(model: Decoder, embedded: Tensor, dropout: Dropout, *rows: Tensor) -> Tensor:
+    """`complete`, whose tensors are `rows`, in the way that is fastest on the device."""
+    return replayed(_complete, model, dropout, embedded.detach(), *rows)[0]

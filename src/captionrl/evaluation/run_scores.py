@@ -1,13 +1,20 @@
 """Scores the captions that a run left behind."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from captionrl.data.caption_files import read_results
 from captionrl.data.dataset import Dataset
+from captionrl.data.language import TOKENIZERS
 from captionrl.evaluation.official import check_agreement, official_scores
 from captionrl.files import read_json, write_json
-from captionrl.metrics.catalog import STANDARD_KEYS
+from captionrl.metrics.catalog import ENGLISH_KEYS, STANDARD_KEYS
 from captionrl.metrics.scorer import Scorer
+
+
+def _scorer(dataset: Dataset, split: str, words: Iterable[str] = ()) -> Scorer:
+    keys = [key for key in STANDARD_KEYS if dataset.language == "english" or key not in ENGLISH_KEYS]
+    return Scorer(dataset.references(split), keys, words, tokenize=TOKENIZERS[dataset.language])
 
 
 def score_validations(record: Path, dataset: Path, target: Path) -> None:
@@ -15,7 +22,7 @@ def score_validations(record: Path, dataset: Path, target: Path) -> None:
     checks = read_json(record)["validations"]
     captions = [read_results(record.parent / "validation" / f"{check['step']}.json") for check in checks]
     words = sorted({word for each in captions for caption in each.values() for word in caption.split()})
-    scorer = Scorer(Dataset(dataset).references("val"), STANDARD_KEYS, words)
+    scorer = _scorer(Dataset(dataset), "val", words)
     write_json(
         target, [check | scorer.score(each).corpus for check, each in zip(checks, captions, strict=True)], indent=1
     )
@@ -24,7 +31,7 @@ def score_validations(record: Path, dataset: Path, target: Path) -> None:
 def score_test(results: Path, dataset: Path, scorer: str, target: Path) -> None:
     """`scorer` is own, official or official_spice. Official scores are the ones kept, and ours must agree."""
     data = Dataset(dataset)
-    scores = Scorer(data.references("test"), STANDARD_KEYS).score(read_results(results)).corpus
+    scores = _scorer(data, "test").score(read_results(results)).corpus
     if scorer != "own":
         theirs = official_scores(results, data.references_file("test"), spice=scorer == "official_spice")
         check_agreement(scores, theirs)

@@ -6,17 +6,19 @@ from pathlib import Path
 import timm
 import torch
 from PIL import Image
-from safetensors.torch import load_file, save_file
 from timm.layers import BatchNormAct2d
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 from torchvision.transforms import InterpolationMode
 from torchvision.transforms.v2 import functional as transforms
 
+from captionrl.config.exported import Preprocessing
 from captionrl.config.settings import Encoder
 from captionrl.errors import UserError
-from captionrl.files import replacing
 from captionrl.hardware import Hardware
+from captionrl.tensor_files import load_tensors, save_tensors
+
+FORMAT = 1
 
 
 def build_network(name: str, pretrained: bool) -> nn.Module:
@@ -27,13 +29,14 @@ def build_network(name: str, pretrained: bool) -> nn.Module:
 
 
 def fetch_weights(name: str, target: Path) -> None:
-    """Store the weights, so that extraction needs no network."""
-    with replacing(target) as scratch:
-        save_file(build_network(name, pretrained=True).state_dict(), scratch)
+    """Store the weights and their preprocessing, so that extraction needs no network."""
+    network = build_network(name, pretrained=True)
+    recipe = timm.data.resolve_model_data_config(network)
+    save_tensors(target, network.state_dict(), {key: recipe[key] for key in Preprocessing.model_fields}, FORMAT)
 
 
-def fold_batch_norms(network: nn.Module, example: Tensor) -> nn.Module:
-    """Merge each batch norm into the convolution that feeds it, unless that changes the network's output."""
+def fold_batch_norms(network: nn.Module, example: Tensor) -> tuple[nn.Module, Tensor]:
+    """Merge each batch norm into the convolution that feeds it, unless that changes the output, which comes too."""
     folded = copy.deepcopy(network)
     names = {module: name for name, module in folded.named_modules()}
     producers: dict[Tensor, nn.Module] = {}
@@ -53,27 +56,34 @@ def fold_batch_norms(network: nn.Module, example: Tensor) -> nn.Module:
     for convolution, norm in pairs:
         folded.set_submodule(names[convolution], fuse_conv_bn_eval(convolution, norm))  # type: ignore[type-var,arg-type]
         folded.set_submodule(names[norm], getattr(norm, "act", nn.Identity()))
-    return folded if (folded(example) - expected).abs().max() <= 1e-3 * expected.abs().max() else network
+    return folded if (folded(example) - expected).abs().max() <= 1e-3 * expected.abs().max() else network, expected
 
 
 class ImageEncoder:
     @torch.no_grad()
-    def __init__(self, settings: Encoder, weights: Path, hardware: Hardware) -> None:
-        network = build_network(settings.weights, pretrained=False)
-        network.load_state_dict(load_file(weights))
-        recipe = timm.data.resolve_model_data_config(network)
+    def __init__(
+        self, settings: Encoder, weights: Path, hardware: Hardware, recipe: Preprocessing | None = None
+    ) -> None:
+        """`recipe` replaces the preprocessing that is stored with the weights."""
+        tensors, stored = load_tensors(weights, FORMAT)
+        network, recipe = build_network(settings.weights, pretrained=False), recipe or Preprocessing(**stored)
+        network.load_state_dict(tensors)
         self.settings = settings
+        self.least_side = 2 * settings.size  # Decoding a large JPEG to this size is quicker, and looks the same.
         # A CPU is fastest while a batch's activations stay in its cache.
         pixels = 12 * 224**2 if hardware.device.type == "cpu" else 256 * 224**2
         self.batch = max(1, pixels // settings.size**2)
         self._size = [settings.size, settings.size]
-        self._interpolation = InterpolationMode(recipe["interpolation"])
-        self._mean, self._std = ([255 * value for value in recipe[key]] for key in ("mean", "std"))
+        self._interpolation = InterpolationMode(recipe.interpolation)
+        self._mean, self._std = ([255 * value for value in values] for values in (recipe.mean, recipe.std))
         self._hardware = hardware
         example = torch.randn(1, 3, *self._size, generator=torch.Generator().manual_seed(0))
-        self._network = fold_batch_norms(network, example).to(hardware.device, hardware.dtype)
+        folded, output = fold_batch_norms(network, example)
+        if output.dim() != 4 or output.shape[2] != output.shape[3]:
+            raise UserError(f"The encoder '{settings.weights}' gives no map of regions. Name a convolutional network.")
+        self.channels, self.grid, self.regions = output.shape[1], output.shape[2:], output.shape[2:].numel()
+        self._network = folded.to(hardware.device, hardware.dtype)
         self._network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        _, self.regions, self.channels = self(torch.zeros(1, *self._size, 3, dtype=torch.uint8)).shape
 
     def resize(self, image: Image.Image) -> Tensor:
         """The whole image, uncropped, as uint8 [size, size, 3]."""
@@ -81,8 +91,9 @@ class ImageEncoder:
         return pixels[0].permute(1, 2, 0)
 
     @torch.no_grad()
-    def __call__(self, pixels: Tensor) -> Tensor:
-        """uint8 [images, size, size, 3] to [images, regions, channels]."""
+    def __call__(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+        """uint8 [images, size, size, 3] to the mean [images, channels] of the regions [images, regions, channels]."""
         pixels = pixels.to(self._hardware.device).permute(0, 3, 1, 2).float()
         normalized = transforms.normalize(pixels, self._mean, self._std, inplace=True).to(self._hardware.dtype)
-        return self._network(normalized).flatten(2).transpose(1, 2)
+        regions = self._network(normalized).flatten(2).transpose(1, 2)
+        return regions.mean(1, dtype=torch.float32), regions

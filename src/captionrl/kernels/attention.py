@@ -14,23 +14,26 @@ from captionrl.kernels.rows import grouped
 
 
 def plain_attention(
-    keys: Tensor, values: Tensor, vector: Tensor, query: Tensor, images: Tensor
+    keys: Tensor, values: Tensor, vector: Tensor, query: Tensor, images: Tensor, mask: Tensor | None = None
 ) -> tuple[Tensor, Tensor]:
     scores = (keys[images] + query[:, None]).tanh() @ vector  # [rows, regions]
+    scores = scores if mask is None else scores.masked_fill(~mask[images], -torch.inf)
     weights = scores.softmax(1, dtype=torch.promote_types(scores.dtype, torch.float32))
     return (weights.to(values.dtype)[:, None] @ values[images])[:, 0], weights.detach()
 
 
 class AdditiveAttention:
     """For one pass over `keys` and `values` [images, regions, width]. A region scores vector · tanh(key + query).
+    Regions where `mask` [images, regions] is false get no weight.
 
     The CPU loops never copy an image's regions for its rows, and never call tanh: it equals 1 − 2s for
     s = 1 / (1 + exp(2 key) exp(2 query)), and the keys' exponentials serve every row and step.
     """
 
-    def __init__(self, keys: Tensor, values: Tensor, vector: Tensor) -> None:
-        self._inputs = (keys, values, vector)
+    def __init__(self, keys: Tensor, values: Tensor, vector: Tensor, mask: Tensor | None = None) -> None:
+        self._inputs, self._mask = (keys, values, vector), mask
         if fused(keys):
+            self._mask = torch.ones(keys.shape[:2], dtype=torch.bool) if mask is None else mask
             self._regions = (_doubled_exp(keys), values.detach(), vector.detach().float())
             self._tape: Tape = []
             self._link = Deferred.apply(self._tape, partial(_region_gradients, *self._regions), *self._inputs)
@@ -38,8 +41,8 @@ class AdditiveAttention:
     def __call__(self, query: Tensor, images: Tensor) -> tuple[Tensor, Tensor]:
         """Each row's context [rows, width], and its weights [rows, regions], which carry no gradient."""
         if fused(query):
-            return _Attend.apply(query, self._link, images, self._regions, self._tape)
-        return plain_attention(*self._inputs, query, images)
+            return _Attend.apply(query, self._link, images, self._mask, self._regions, self._tape)
+        return plain_attention(*self._inputs, query, images, self._mask)
 
 
 def _doubled_exp(tensor: Tensor) -> Tensor:
@@ -50,12 +53,12 @@ def _doubled_exp(tensor: Tensor) -> Tensor:
 class _Attend(torch.autograd.Function):
     @staticmethod
     def forward(
-        ctx: Any, query: Tensor, link: Tensor, images: Tensor, regions: tuple[Tensor, ...], tape: Tape
+        ctx: Any, query: Tensor, link: Tensor, images: Tensor, mask: Tensor, regions: tuple[Tensor, ...], tape: Tape
     ) -> tuple[Tensor, Tensor]:
         values = regions[1]
         context, weights = values.new_empty(len(query), values.shape[2]), torch.empty(len(query), values.shape[1])
         rows = (images.argsort(), images, _doubled_exp(query))  # Rows of one image run together, in cache.
-        _forward(*regions, *rows, weights, context)
+        _forward(*regions, *rows, mask, weights, context)
         ctx.regions, ctx.rows, ctx.tape, ctx.weights = regions, rows, tape, weights.detach()
         ctx.mark_non_differentiable(weights)
         return context, weights
@@ -66,12 +69,11 @@ class _Attend(torch.autograd.Function):
         d_scores, d_query, d_wide = torch.empty_like(ctx.weights), torch.zeros_like(queries), d_context.float()
         _backward(*ctx.regions, *ctx.rows, ctx.weights, d_wide, d_scores, d_query)
         ctx.tape.append((images, queries, ctx.weights, d_scores, d_wide))
-        return d_query.to(d_context.dtype), None, None, None, None
+        return d_query.to(d_context.dtype), None, None, None, None, None
 
 
-def _region_gradients(
-    keys: Tensor, values: Tensor, vector: Tensor, images: Tensor, *taped: Tensor
-) -> tuple[Tensor, ...]:
+def _region_gradients(keys: Tensor, values: Tensor, vector: Tensor, *steps: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+    images, *taped = map(torch.cat, steps)
     d_keys, d_values = values.new_empty(keys.shape), values.new_empty(values.shape)
     d_vectors = torch.zeros(len(keys), len(vector))
     _backward_regions(keys, vector, *grouped(images, len(keys)), *taped, d_keys, d_values, d_vectors)
@@ -91,6 +93,7 @@ def _forward(
     order: np.ndarray,
     images: np.ndarray,
     queries: np.ndarray,
+    mask: np.ndarray,
     weights: np.ndarray,
     context: np.ndarray,
 ) -> None:
@@ -102,10 +105,11 @@ def _forward(
             key, score = keys[image, region], f32(0)
             for j in range(len(vector)):
                 score += vector[j] / (f32(1) + key[j] * query[j])
-            weight[region] = f32(-2) * score  # The softmax ignores the constant sum of `vector`.
+            # The softmax ignores the constant sum of `vector`.
+            weight[region] = f32(-2) * score if mask[image, region] else f32(-1e30)
         top, total = largest(weight), f32(0)
         for region in range(regions):
-            weight[region] = exp(weight[region] - top)
+            weight[region] = exp(weight[region] - top) * mask[image, region]
             total += weight[region]
         mixed = np.zeros(width, np.float32)
         for region in range(regions):

@@ -1,6 +1,8 @@
 """What numba needs to read torch's CPU tensors, bf16 included, in loops that vectorise."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import numba
@@ -18,8 +20,26 @@ inline = numba.njit(inline="always", **OPTIONS)
 FLOAT, INT32, INT16 = ir.FloatType(), ir.IntType(32), ir.IntType(16)
 
 
+_PLAIN = ContextVar("plain", default=False)
+
+
+@contextmanager
+def plain_torch() -> Iterator[None]:
+    """Compute on the CPU as on a GPU. That is slower, but compiles nothing."""
+    token = _PLAIN.set(True)
+    try:
+        yield
+    finally:
+        _PLAIN.reset(token)
+
+
+def on_cpu(tensor: Tensor) -> bool:
+    """Whether shapes may depend on values, which on a GPU would wait for the device."""
+    return tensor.device.type == "cpu" and not _PLAIN.get()
+
+
 def fused(tensor: Tensor) -> bool:
-    return tensor.device.type == "cpu" and tensor.dtype in (torch.float32, torch.bfloat16)
+    return on_cpu(tensor) and tensor.dtype in (torch.float32, torch.bfloat16)
 
 
 def as_array(tensor: Tensor) -> np.ndarray:

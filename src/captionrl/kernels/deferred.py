@@ -12,8 +12,8 @@ Tape = list[tuple[Tensor, ...]]
 class Deferred(torch.autograd.Function):
     """Returns a link, which each step takes as an input, so that this backward runs after all of theirs.
 
-    The steps' backward passes append tuples of per-row tensors to `tape`. `finish` gets those joined by row,
-    and returns the gradients of `shared`.
+    The steps' backward passes append tuples of per-row tensors to `tape`. `finish` gets a sequence for each
+    place in those tuples, and returns the gradients of `shared`.
     """
 
     @staticmethod
@@ -24,6 +24,6 @@ class Deferred(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, _: Tensor | None) -> tuple[Tensor | None, ...]:  # type: ignore[override]
-        columns = [torch.cat(column) for column in zip(*ctx.tape, strict=True)]
+        columns = list(zip(*ctx.tape, strict=True))
         ctx.tape.clear()
         return None, None, *ctx.finish(*columns)

@@ -1,5 +1,6 @@
 """Linear layers, tuned for one large product or for the same weights at every step."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -13,12 +14,30 @@ ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_cap
 TYPICAL_ROWS = 256
 
 
-def product(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
-    """left [n, k] @ right [k, m] + bias, without autograd. `right` may come from `packed`."""
+def round_rows(count: int, like: Tensor) -> int:
+    """oneDNN compiles a kernel for each new shape, which takes about as long as the product. So few are used."""
+    step = max(4, 1 << max(0, count.bit_length() - 5))
+    return -(-count // step) * step if ONEDNN and fused(like) else count
+
+
+def pad_rows(*parts: Tensor) -> Tensor:
+    """The parts joined by row, with rows of zeros up to `round_rows`."""
+    count = sum(map(len, parts))
+    if extra := round_rows(count, parts[0]) - count:
+        parts = (*parts, parts[0].new_zeros(extra, *parts[0].shape[1:]))
+    return parts[0] if len(parts) == 1 else torch.cat(parts)
+
+
+def _product(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
     if right.is_mkldnn or (ONEDNN and fused(left) and left.numel()):
         weight = right if right.is_mkldnn else right.t()
         return torch.ops.mkldnn._linear_pointwise(left, weight, bias, "none", [], "")
     return left @ right if bias is None else torch.addmm(bias, left, right)
+
+
+def product(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
+    """left [n, k] @ right [k, m] + bias, without autograd. `right` may come from `packed`."""
+    return _product(pad_rows(left), right, bias)[: len(left)].detach()  # Not a view, so it can change in place.
 
 
 def packed(right: Tensor) -> Tensor:
@@ -27,9 +46,10 @@ def packed(right: Tensor) -> Tensor:
     return torch.ops.mkldnn._reorder_linear_weight(right.t(), TYPICAL_ROWS) if ONEDNN and fused(right) else right
 
 
-def parameter_gradients(inputs: Tensor, grad: Tensor) -> tuple[Tensor, Tensor]:
-    """Of the weight and the bias, in one product."""
-    both = product(torch.cat([inputs.t(), inputs.new_ones(1, len(inputs))]), grad)
+def parameter_gradients(inputs: Sequence[Tensor], grads: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
+    """Of the weight and the bias, in one product over the rows of all parts."""
+    rows = pad_rows(*inputs)
+    both = _product(torch.cat([rows.t(), rows.new_ones(1, len(rows))]), pad_rows(*grads))
     return both[:-1], both[-1]
 
 
@@ -43,7 +63,7 @@ class _Once(torch.autograd.Function):
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
         inputs, weight = ctx.saved_tensors
         grad = grad.contiguous()
-        return product(grad, weight.t()) if ctx.needs_input_grad[0] else None, *parameter_gradients(inputs, grad)
+        return product(grad, weight.t()) if ctx.needs_input_grad[0] else None, *parameter_gradients([inputs], [grad])
 
 
 class Linear(nn.Module):

@@ -8,7 +8,7 @@ from numba import prange
 from torch import Tensor
 
 from captionrl.kernels.cpu import exp, f32, fused, inline, kernel, largest, narrow, widen
-from captionrl.kernels.linear import Linear, parameter_gradients, product
+from captionrl.kernels.linear import Linear, pad_rows, parameter_gradients, product
 
 
 def wide(tensor: Tensor) -> Tensor:
@@ -32,7 +32,10 @@ def normalizers(logits: Tensor) -> tuple[Tensor, Tensor]:
 
 def word_log_probs(hidden: Tensor, layer: Linear, words: Tensor) -> tuple[Tensor, Tensor]:
     """log softmax(layer(hidden)) at `words` [n, k] in fp32, and each row's entropy [n], which has no gradient."""
-    return _LogProbs.apply(hidden, layer.weight, layer.bias, words)
+    padded = pad_rows(hidden)  # Here it costs a narrow copy. Later it would cost a copy of the logits.
+    words = torch.nn.functional.pad(words, (0, 0, 0, len(padded) - len(hidden)))
+    log_probs, entropy = _LogProbs.apply(padded, layer.weight, layer.bias, words)
+    return log_probs[: len(hidden)], entropy[: len(hidden)]
 
 
 class _LogProbs(torch.autograd.Function):
@@ -65,7 +68,7 @@ class _LogProbs(torch.autograd.Function):
         # At the chosen words two nearly equal terms cancel, so those entries are worked out in fp32.
         own = ((words[:, :, None] == words[:, None]) * grad[:, None]).sum(2)
         logits.scatter_(1, words, (own - total[:, None] * probs).to(logits.dtype))
-        return product(logits, weight.t()), *parameter_gradients(hidden, logits), None
+        return product(logits, weight.t()), *parameter_gradients([hidden], [logits]), None
 
 
 @inline

@@ -18,6 +18,8 @@ METRIC_OF_KEY: dict[str, str] = {
 # The columns of a published table.
 STANDARD_KEYS = tuple(key for key, metric in METRIC_OF_KEY.items() if metric != "rouge_n")
 
+ENGLISH_KEYS = ("METEOR", "SPICE_approx")  # They rest on WordNet, and on English stems or grammar.
+
 _CLASSES = {
     "bleu": "bleu:Bleu",
     "meteor": "meteor.metric:Meteor",

@@ -29,7 +29,7 @@ class Reward:
     def __init__(self, weights: Mapping[str, float], tables: Mapping[str, Path], references: References) -> None:
         self.weights = dict(weights)
         self.references = references
-        self.functions = [UserFunction(key, references) for key in weights if ":" in key]
+        self.functions = [UserFunction(key) for key in weights if ":" in key]
         self.metrics = [
             metric_class(name)(load_arrays(tables[name], TABLES_VERSION))
             for name in metrics_of(key for key in weights if ":" not in key)
@@ -50,40 +50,10 @@ class Reward:
                 if key in self.weights:
                     total += self.weights[key] * scores
         for function in self.functions:
-            total += self.weights[function.name] * function(tokens, images)
+            spelled = {image: self._spell(image) for image in set(images.tolist())}
+            texts = to_text(tokens, self.references.words), [list(spelled[image]) for image in images.tolist()]
+            total += self.weights[function.name] * function(*texts)
         return total[inverse]
-
-
-class UserFunction:
-    """Calls `function(captions, references)` on text, with one list of references for each caption."""
-
-    def __init__(self, name: str, references: References) -> None:
-        self.name = name
-        self.references = references
-        try:
-            self.function = resolve_name(name)
-        except (ImportError, AttributeError, ValueError) as error:
-            raise UserError(f"Cannot load the reward {name}: {error}. Is its module on PYTHONPATH?") from error
-        if not callable(self.function):
-            raise UserError(f"The reward {name} is not a function.")
-
-    def __call__(self, tokens: np.ndarray, images: np.ndarray) -> np.ndarray:
-        captions = to_text(tokens, self.references.words)
-        spelled = {image: self._spell(image) for image in set(images.tolist())}
-        returned = self.function(captions, [list(spelled[image]) for image in images.tolist()])
-        try:
-            scores = np.asarray(returned, dtype=np.float64)
-        except (TypeError, ValueError) as error:
-            raise UserError(f"The reward {self.name} must return a sequence of numbers: {error}") from error
-        if scores.shape != images.shape:
-            raise UserError(
-                f"The reward {self.name} must return one number per caption: "
-                f"it was given {len(images)} captions and returned shape {scores.shape}."
-            )
-        if not np.isfinite(scores).all():
-            row = int(np.argmin(np.isfinite(scores)))
-            raise UserError(f"The reward {self.name} returned {scores[row]} for the caption {captions[row]!r}.")
-        return scores
 
     def _spell(self, image: int) -> list[str]:
         references = self.references
@@ -92,6 +62,35 @@ class UserFunction:
             " ".join(references.words[token] for token in references.tokens[begin:end].tolist())
             for begin, end in pairwise(starts)
         ]
+
+
+class UserFunction:
+    """Calls `function(captions, references)` on text, with one list of references for each caption."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        try:
+            self.function = resolve_name(name)
+        except (ImportError, AttributeError, ValueError) as error:
+            raise UserError(f"Cannot load the reward {name}: {error}. Is its module on PYTHONPATH?") from error
+        if not callable(self.function):
+            raise UserError(f"The reward {name} is not a function.")
+
+    def __call__(self, captions: list[str], references: list[list[str]]) -> np.ndarray:
+        returned = self.function(list(captions), references)
+        try:
+            scores = np.asarray(returned, dtype=np.float64)
+        except (TypeError, ValueError) as error:
+            raise UserError(f"The reward {self.name} must return a sequence of numbers: {error}") from error
+        if scores.shape != (len(captions),):
+            raise UserError(
+                f"The reward {self.name} must return one number per caption: "
+                f"it was given {len(captions)} captions and returned shape {scores.shape}."
+            )
+        if not np.isfinite(scores).all():
+            row = int(np.argmin(np.isfinite(scores)))
+            raise UserError(f"The reward {self.name} returned {scores[row]} for the caption {captions[row]!r}.")
+        return scores
 
 
 def _check_range(what: str, values: np.ndarray, limit: int) -> None:

@@ -1,19 +1,19 @@
 """Scores captions given as text, with the same results as pycocoevalcap."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
+from captionrl.data import ptb
 from captionrl.data.references import References
 from captionrl.data.vocabulary import EOS, SPECIAL_WORDS
 from captionrl.errors import UserError
 from captionrl.metrics.base import Metric
 from captionrl.metrics.catalog import METRIC_OF_KEY, metric_class, metrics_of
 from captionrl.metrics.cider import Cider
-from captionrl.metrics.ptb import tokenize
 
 Caption = list[str]  # Tokenized.
 
@@ -44,12 +44,14 @@ class Scorer:
         keys: Sequence[str],
         words: Iterable[str] = (),
         cider_corpus: Iterable[Sequence[str]] | None = None,
+        tokenize: Callable[[str], Caption] = ptb.tokenize,
     ) -> None:
+        self._tokenize = tokenize
         self.references = references
         self.keys = list(keys)
         self.names = metrics_of(keys)
         self._expected_words = [tokenize(word) for word in words]
-        self._corpus = None if cider_corpus is None else _tokenize_images(cider_corpus)
+        self._corpus = None if cider_corpus is None else self._tokenize_images(cider_corpus)
         self._word_ids: dict[str, int] = {}
         self._image_numbers: dict[Hashable, int] = {}
         self._metrics: dict[str, Metric] = {}
@@ -57,7 +59,7 @@ class Scorer:
     def score(self, captions: Mapping[Any, str]) -> Scores:
         if not captions:
             raise UserError("There are no captions to score.")
-        tokenized = [tokenize(caption) for caption in captions.values()]
+        tokenized = [self._tokenize(caption) for caption in captions.values()]
         if self._image_numbers.keys() != captions.keys() or not _words_of(tokenized).keys() <= self._word_ids.keys():
             self._prepare(list(captions), tokenized)
         images = np.array([self._image_numbers[image] for image in captions], dtype=np.int64)
@@ -79,7 +81,7 @@ class Scorer:
         for image in images:
             if not self.references.get(image):
                 raise UserError(f"Image {image!r} has no references.")
-        references = _tokenize_images(self.references[image] for image in images)
+        references = self._tokenize_images(self.references[image] for image in images)
         # Words of earlier calls stay, so that a run of similar calls soon stops preparing.
         known = _words_of(chain([list(self._word_ids)], self._expected_words, *references, candidates))
         words = [*SPECIAL_WORDS, *known]
@@ -115,9 +117,8 @@ class Scorer:
         tokens[np.arange(tokens.shape[1]) < lengths[:, None]] = [self._word_ids[word] for word in chain(*captions)]
         return tokens
 
-
-def _tokenize_images(images: Iterable[Sequence[str]]) -> list[list[Caption]]:
-    return [[tokenize(caption) for caption in image] for image in images]
+    def _tokenize_images(self, images: Iterable[Sequence[str]]) -> list[list[Caption]]:
+        return [[self._tokenize(caption) for caption in image] for image in images]
 
 
 def _as_read_by(metric: str, captions: list[Caption]) -> list[Caption]:

@@ -41,9 +41,10 @@ class Att2in2(RecurrentDecoder):
         return self.regions(features).relu()
 
     def encode(self, embedded: Tensor, drop: Drop) -> Memory:
-        regions = drop("regions", embedded)
+        regions, mask = self.regions_and_mask(embedded)
+        regions = drop("regions", regions)
         layers = (self.query, self.from_input, self.from_hidden, self.from_context)
-        return Memory(AdditiveAttention(self.key(regions), regions, self.score), *map(Repeated, layers))
+        return Memory(AdditiveAttention(self.key(regions), regions, self.score, mask), *map(Repeated, layers))
 
     def start(self, memory: Memory, images: Tensor) -> State:
         return self.blank_state(images)

@@ -1,9 +1,11 @@
 """What every decoder provides. Decoding and objectives are written once on top of it."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
+import torch
 from torch import Tensor, nn
 
 from captionrl.kernels.linear import Linear
@@ -32,16 +34,28 @@ class Decoder(nn.Module, ABC):
     """Built from the features' channels, the vocabulary's size and a width. Computes in its parameters' dtype."""
 
     features: ClassVar[Literal["pooled", "spatial"]]
-    normalize = False
+    normalize = False  # The model's setting of that name.
+    padded = False  # Whether regions that are zero in every channel are padding.
 
     def __init__(self, channels: int, vocabulary: int, width: int) -> None:
         super().__init__()
         self.width = width
         self.output = Linear(width, vocabulary)
+        self.recordings: dict[Hashable, Any] = {}  # CUDA graphs of its decoding.
+
+    @torch.no_grad()
+    def quick_start(self, counts: Tensor) -> None:
+        """Begin at the words' frequencies [vocabulary]. Left to learn them, the hidden units saturate first."""
+        self.output.bias.copy_(((counts + 1) / (counts + 1.0).mean()).log())
 
     def embed(self, features: Tensor) -> Tensor:
         """The work on each image that comes before any dropout. Sampling and scoring share it."""
-        return self.project(nn.functional.layer_norm(features, features.shape[-1:]) if self.normalize else features)
+        projected = self.project(features)
+        return torch.cat([projected, features.any(2, keepdim=True)], 2) if self.padded else projected
+
+    def regions_and_mask(self, embedded: Tensor) -> tuple[Tensor, Tensor | None]:
+        """What `project` gave, and which regions [images, regions] are real, or None if all are."""
+        return (embedded[:, :, :-1].contiguous(), embedded[:, :, -1] > 0) if self.padded else (embedded, None)
 
     @abstractmethod
     def project(self, features: Tensor) -> Tensor:

@@ -26,26 +26,40 @@ class Dropout:
         self._dropped_levels = round(rate * LEVELS)
         self._samples, self._length, self._random = samples, length, random
         self._masks: dict[str, Tensor] = {}
+        self._rows: dict[str, tuple[int, int]] = {}  # How each mask was laid out.
 
     @property
     def active(self) -> bool:
         return self._dropped_levels > 0
 
-    def _mask(self, place: str, rows_per_image: int, like: Tensor, whole_rows: int) -> Tensor:
+    @property
+    def layout(self) -> tuple[int, ...]:
+        """Equal for two batches whose masks have the same shapes."""
+        return (self._random.images, self._samples, self._length) if self.active else ()
+
+    def unused_copy(self) -> "Dropout":
+        return Dropout(self._dropped_levels / LEVELS, self._samples, self._length, self._random)
+
+    def copy_masks(self, other: "Dropout") -> None:
+        """Overwrite the masks made so far with those of another batch, in the same memory."""
+        for place, mask in self._masks.items():
+            mask.copy_(other._mask(place, *self._rows[place], like=mask))
+
+    def _mask(self, place: str, rows_per_image: int, whole_rows: int, like: Tensor) -> Tensor:
         if place not in self._masks:
             levels = self._random.int16(f"dropout/{place}", rows_per_image, *like.shape[1:]).flatten(0, 1)
             mask = like.new_empty(len(levels) + whole_rows, *like.shape[1:])
             kept = (levels >= self._dropped_levels - LEVELS // 2).view(torch.uint8)  # Converts faster than bool.
             mask[: len(levels)].copy_(kept).mul_(LEVELS / (LEVELS - self._dropped_levels))
             mask[len(levels) :] = 1
-            self._masks[place] = mask
+            self._masks[place], self._rows[place] = mask, (rows_per_image, whole_rows)
         return self._masks[place]
 
     def on_images(self, place: str, values: Tensor) -> Tensor:
         """`values` [images, ...] lists the images in order."""
         if not self.active:
             return values
-        mask = self._mask(place, 1, values, whole_rows=0)
+        mask = self._mask(place, 1, 0, values)
         if len(values) == len(mask):
             return values * mask
         return torch.cat([values[: len(mask)] * mask, values[len(mask) :]])
@@ -57,7 +71,7 @@ class Dropout:
         index = captions.clamp(max=self._random.images * self._samples) * self._length + positions
 
         def drop(place: str, values: Tensor) -> Tensor:
-            return values * self._mask(place, self._samples * self._length, values, self._length).index_select(0, index)
+            return values * self._mask(place, self._samples * self._length, self._length, values).index_select(0, index)
 
         return drop
 

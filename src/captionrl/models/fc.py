@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import layer_norm
 
+from captionrl.kernels.cpu import on_cpu
 from captionrl.kernels.linear import Linear, Repeated
 from captionrl.kernels.lstm import lstm_cell
 from captionrl.kernels.rows import take_rows
@@ -31,10 +33,11 @@ class FC(RecurrentDecoder):
         self.words = nn.Parameter(torch.randn(vocabulary, width))
         self.from_input = Linear(width, self.gate_count * width)
         self.from_hidden = Linear(width, self.gate_count * width)
-        import os; self.words.data *= float(os.environ.get("EMB",1)); self.from_hidden.bias.data[width:2*width] += float(os.environ.get("FB",0))
 
     def project(self, features: Tensor) -> Tensor:
-        import os; e = self.image(features * float(os.environ.get("SC",1))); k = float(os.environ.get("LN",0)); return k * nn.functional.layer_norm(e, e.shape[-1:]) if k else e
+        if not self.normalize:
+            return self.image(features)
+        return layer_norm(self.image(layer_norm(features, features.shape[1:])), [self.width])
 
     def encode(self, embedded: Tensor, drop: Drop) -> Memory:
         from_input = Repeated(self.from_input)
@@ -46,9 +49,9 @@ class FC(RecurrentDecoder):
         return State(images, take_rows(memory.hidden, images), (take_rows(memory.cell, images),))
 
     def read_words(self, memory: Memory, words: Tensor, drop: Drop) -> Tensor:
-        if words.device.type != "cpu":
+        if not on_cpu(words):
             return memory.from_input(take_rows(self.words, words))
-        distinct, inverse = words.unique(return_inverse=True)  # About a fifth. On a GPU this would wait for the device.
+        distinct, inverse = words.unique(return_inverse=True)  # About a fifth.
         return take_rows(memory.from_input(take_rows(self.words, distinct)), inverse)
 
     def recur(self, memory: Memory, state: State, gates: Tensor) -> State:

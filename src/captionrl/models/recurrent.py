@@ -4,8 +4,9 @@ from abc import abstractmethod
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
+from captionrl.kernels.linear import Linear
 from captionrl.kernels.softmax import wide
 from captionrl.models.base import Decoder, State
 from captionrl.models.dropout import Drop
@@ -13,6 +14,15 @@ from captionrl.models.packing import Packing
 
 
 class RecurrentDecoder(Decoder):
+    words: nn.Parameter  # [vocabulary, width]
+    from_hidden: Linear  # To the gates: input, forget, output, then the cell's input.
+
+    @torch.no_grad()
+    def quick_start(self, counts: Tensor) -> None:
+        super().quick_start(counts)
+        self.words.mul_(0.2)  # At unit variance, a word's random start outweighs what a small data set teaches.
+        self.from_hidden.bias[self.width : 2 * self.width] += 1
+
     @abstractmethod
     def read_words(self, memory: Any, words: Tensor, drop: Drop) -> Tensor:
         """The words' share of the gates, [n, gates]. It needs no state, so all positions take one product."""

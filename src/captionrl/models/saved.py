@@ -8,7 +8,7 @@ from torch import Tensor
 
 from captionrl.errors import UserError
 from captionrl.models.base import Decoder
-from captionrl.models.catalog import DECODERS
+from captionrl.models.catalog import decoder_class
 from captionrl.tensor_files import load_tensors, save_tensors
 
 FORMAT = 1
@@ -20,27 +20,41 @@ class Blueprint:
     width: int
     normalize: bool
     channels: int
-    features: str  # The name of the features' folder, which holds a hash of the encoder and the images.
+    padded: bool
+    max_length: int
+    features: str | None  # The name of their folder, which holds a hash of the encoder and the images. None is any.
     words: list[str]
 
     def build(self) -> Decoder:
-        model = DECODERS[self.decoder](self.channels, len(self.words), self.width)
-        model.normalize = self.normalize
+        model = decoder_class(self.decoder)(self.channels, len(self.words), self.width)
+        model.normalize, model.padded = self.normalize, self.padded
         return model
 
     def __str__(self) -> str:
-        return f"{self.decoder} of width {self.width} with {len(self.words)} words, on the features {self.features}"
+        features = f"the features {self.features}" if self.features else f"{self.channels} channels"
+        return f"{self.decoder} of width {self.width} with {len(self.words)} words, on {features}"
 
 
 def save_model(path: Path, weights: Mapping[str, Tensor], blueprint: Blueprint) -> None:
     save_tensors(path, weights, asdict(blueprint), FORMAT)
 
 
-def load_model(path: Path, expected: Blueprint) -> Decoder:
+def _matching_weights(path: Path, expected: Blueprint, *free: str) -> dict[str, Tensor]:
     weights, header = load_tensors(path, FORMAT)
-    if (found := Blueprint(**header)) != expected:
-        differing = ", ".join(key for key, value in asdict(expected).items() if header[key] != value)
-        raise UserError(f"{path} holds {found}, but this run needs {expected}. They differ in: {differing}.")
+    compared = {key: value for key, value in asdict(expected).items() if value is not None and key not in free}
+    if differing := ", ".join(key for key, value in compared.items() if header[key] != value):
+        raise UserError(f"{path} holds {Blueprint(**header)}, but {expected} is needed. They differ in: {differing}.")
+    return weights
+
+
+def load_model(path: Path, expected: Blueprint) -> Decoder:
     model = expected.build()
-    model.load_state_dict(weights)
+    model.load_state_dict(_matching_weights(path, expected))
     return model
+
+
+def load_into_larger(path: Path, model: Decoder, blueprint: Blueprint) -> None:
+    """For fine-tuning. The model's words begin with the saved ones, and its new words keep their fresh weights."""
+    targets = model.state_dict()
+    for name, weight in _matching_weights(path, blueprint, "padded", "max_length", "features", "words").items():
+        targets[name][tuple(map(slice, weight.shape))] = weight

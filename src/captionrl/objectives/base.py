@@ -2,9 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Generic, TypeVar
+from typing import ClassVar, Generic, TypeVar
 
 import numpy as np
 import torch
@@ -13,12 +14,15 @@ from torch import Tensor, nn
 from captionrl.config.methods import Method
 from captionrl.data.references import References
 from captionrl.data.vocabulary import EOS
-from captionrl.decoding.policy import Scored, Stepper, score
-from captionrl.decoding.sampling import FREE, complete
+from captionrl.decoding.policy import Scored, score
+from captionrl.decoding.sampling import FREE, sample
+from captionrl.kernels.cpu import on_cpu
 from captionrl.models.base import Decoder
 from captionrl.models.dropout import Dropout
 from captionrl.models.packing import token_counts
 from captionrl.randomness import Randomness
+
+_REWARD_THREAD = ThreadPoolExecutor(1)
 
 
 @dataclass(frozen=True)
@@ -40,10 +44,12 @@ class Batch:
         rows: np.ndarray,
         random: Randomness,
         epoch: float,
+        weight: float = 1,
     ) -> None:
         self.model, self.task, self.features, self.random = model, task, features, random
         self.rows = rows  # Each image's index in the data set.
         self.epoch = epoch  # Negative while a baseline warms up.
+        self.weight = weight  # 0 for a filler, which keeps a process in step with the others.
         self.samples = method.samples
         self.captions = torch.arange(len(rows) * self.samples, device=features.device)
         self.images = self.captions // self.samples
@@ -69,16 +75,31 @@ class Batch:
         """Draw captions from the policy: whole, or just the FREE words of `plan`."""
         uniforms = self.uniform("words")
         plan = torch.full_like(uniforms, FREE, dtype=torch.int64) if plan is None else plan
-        stepper = Stepper(self.model, self.embedded, self.dropout)
-        return complete(stepper, self.images, self.captions, plan, uniforms, counts)
+        limits = [] if counts is None else [counts]
+        return sample(self.model, self.embedded, self.dropout, self.images, self.captions, plan, uniforms, *limits)
 
     def score(self, tokens: Tensor, inputs: Tensor | None = None) -> Scored:
         """Log-probabilities with gradient, under the very policy that `sample` draws from."""
         return score(self.model, self.embedded, self.dropout, self.images, tokens, inputs)
 
     def reward(self, tokens: Tensor, images: Tensor | None = None) -> Tensor:
-        rows = self.rows[(self.images if images is None else images).cpu().numpy()]
-        return torch.from_numpy(self.task.reward(tokens.cpu().numpy(), rows)).float().to(tokens.device)
+        """[rows]. `images` are needed for other rows than the batch's own captions."""
+        return self._reward(*self._on_host(tokens, images)).to(tokens.device)
+
+    def reward_and_score(self, tokens: Tensor, images: Tensor | None = None) -> tuple[Tensor, Scored]:
+        """The reward of every row, and `score` of the first rows, which are the batch's own captions."""
+        own = tokens[: len(self.captions)]
+        if on_cpu(tokens):
+            return self.reward(tokens, images), self.score(own)
+        pending = _REWARD_THREAD.submit(self._reward, *self._on_host(tokens, images))  # Hidden behind the GPU's work.
+        scored = self.score(own)
+        return pending.result().to(tokens.device), scored
+
+    def _on_host(self, tokens: Tensor, images: Tensor | None) -> tuple[np.ndarray, np.ndarray]:
+        return tokens.cpu().numpy(), self.rows[(self.images if images is None else images).cpu().numpy()]
+
+    def _reward(self, tokens: np.ndarray, rows: np.ndarray) -> Tensor:
+        return torch.from_numpy(self.task.reward(tokens, rows)).float()
 
 
 @dataclass(frozen=True)
@@ -96,6 +117,7 @@ Settings = TypeVar("Settings", bound=Method)
 class Objective(nn.Module, ABC, Generic[Settings]):
     """Its own parameters, such as a baseline's, are trained and saved with the run."""
 
+    settings: ClassVar[type[Method]] = Method  # Of an objective that is named as `module:Class`.
     warmup_steps = 0  # Before the first epoch.
 
     def __init__(self, method: Settings, width: int) -> None:

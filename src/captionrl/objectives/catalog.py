@@ -1,5 +1,6 @@
 """The objectives that `methods.<name>.objective` can name."""
 
+from captionrl.config.plugins import load_class
 from captionrl.objectives.base import Objective
 from captionrl.objectives.mixer import MIXER
 from captionrl.objectives.ppo import PPO
@@ -16,3 +17,7 @@ OBJECTIVES: dict[str, type[Objective]] = {
     "mixer": MIXER,
     "rollouts": RolloutGradient,
 }
+
+
+def objective_class(name: str) -> type[Objective]:
+    return OBJECTIVES.get(name) or load_class(name, Objective)  # type: ignore[type-abstract]

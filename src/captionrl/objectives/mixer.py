@@ -20,7 +20,7 @@ class MIXER(WithBaseline[Mixer]):
         prefix, plan = self.prefix(batch.epoch, batch.task.max_length), batch.references()
         plan[:, prefix:] = FREE
         tokens = batch.sample(plan)
-        reward, scored = batch.reward(tokens), batch.score(tokens)
+        reward, scored = batch.reward_and_score(tokens)
         sampled = scored.forced.packing.positions >= prefix  # [tokens]
         returns = reward[scored.forced.packing.captions]
         baseline, error = self.baseline(scored.forced.hidden, returns)

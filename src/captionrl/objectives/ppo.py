@@ -17,13 +17,11 @@ MAX_LOG_RATIO = 20  # Keeps the loss finite when an update makes a very unlikely
 
 class PPO(Objective[ProximalPolicy]):
     def updates(self, batch: Batch) -> Iterator[Update]:
-        tokens, reward, advantage = self_critical_samples(batch)
-        epsilon, old = self.method.epsilon or torch.inf, None
-        for _ in range(self.method.updates):
-            scored = batch.score(tokens)
-            log_prob = scored.log_probs.sum(1)
-            old = log_prob.detach() if old is None else old
-            log_ratio = (log_prob - old).clamp(max=MAX_LOG_RATIO)
+        tokens, scored, reward, advantage = self_critical_samples(batch)
+        epsilon, old = self.method.epsilon or torch.inf, scored.log_probs.detach().sum(1)
+        for number in range(self.method.updates):
+            scored = batch.score(tokens) if number else scored
+            log_ratio = (scored.log_probs.sum(1) - old).clamp(max=MAX_LOG_RATIO)
             ratio = log_ratio.exp()
             loss = -torch.minimum(ratio * advantage, ratio.clamp(1 - epsilon, 1 + epsilon) * advantage).sum()
             yield self.update(

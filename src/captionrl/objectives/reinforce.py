@@ -10,7 +10,7 @@ from captionrl.objectives.baseline import WithBaseline
 class REINFORCE(WithBaseline[Reinforce]):
     def updates(self, batch: Batch) -> Iterator[Update]:
         tokens = batch.sample()
-        reward, scored = batch.reward(tokens), batch.score(tokens)
+        reward, scored = batch.reward_and_score(tokens)
         returns = reward[scored.forced.packing.captions]  # [tokens]
         baseline, error = self.baseline(scored.forced.hidden, returns)
         advantage = returns - baseline

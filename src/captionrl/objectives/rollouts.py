@@ -69,7 +69,6 @@ class RolloutGradient(WithBaseline[Rollouts]):
                 owners,
                 plans.flatten(0, 1).repeat_interleave(repeats, 0),
                 uniforms[captions, positions].flatten(0, 2),
-                share=True,
             )
             q[chunk] = batch.reward(rollouts, batch.images[owners]).view(-1, terms, repeats).mean(2)
         return q

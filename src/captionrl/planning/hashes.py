@@ -8,11 +8,11 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from captionrl.config.strict import COSMETIC
 from captionrl.errors import UserError
 
 # Raise a stage's number when the same settings come to give other results. Later stages follow by themselves.
 STAGE_VERSIONS = {"scenes": 1, "dataset": 1, "features": 1, "tables": 1, "run": 1, "scores": 1, "variance": 1}
-COSMETIC = {"label", "micro_batch", "max_rows"}  # Settings that change no result.
 
 
 def essentials(settings: BaseModel, *ignored: str) -> dict[str, Any]:

@@ -1,19 +1,27 @@
 """Every folder and job that a configuration asks for, checked before any job starts."""
 
+import math
+import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
+from captionrl.config.exported import ENCODER
 from captionrl.config.jobs import Run
+from captionrl.config.layers import FINETUNED
 from captionrl.config.methods import Method, method_for
-from captionrl.config.settings import Encoder, Settings
-from captionrl.config.strict import check, unknown
+from captionrl.config.plugins import allow_project_modules
+from captionrl.config.settings import GROUPS, Encoder, Settings
 from captionrl.errors import UserError
-from captionrl.metrics.catalog import METRIC_OF_KEY, metrics_of
+from captionrl.metrics.catalog import ENGLISH_KEYS, metrics_of
+from captionrl.planning.checks import check_settings, require
 from captionrl.planning.hashes import essentials, short_hash, source_hash
 from captionrl.planning.sources import Sources
 
-DOCUMENTS = ("scst_ppo", "policy_gradient")
+SHARD_IMAGES = 16_384
+
+
+def _file_name(text: str) -> str:
+    return re.sub(r"[^A-Za-z0-9._]", "-", text)
 
 
 @dataclass(frozen=True)
@@ -32,28 +40,27 @@ class Row:
     def name(self) -> str:
         return f"{self.model}/{self.method}"
 
-
-def _require(name: object, valid: Any, key: str, kind: str) -> None:
-    if name not in valid:
-        raise UserError(f"{key}: {unknown(kind, name, valid)}")
+    @property
+    def file_name(self) -> str:
+        return f"{self.model}-{self.method}-seed{self.run.seed}"
 
 
 class Plan:
-    def __init__(self, config: dict[str, Any]) -> None:
-        self.settings = settings = check(Settings, config)
-        self._check_names()
-        self.sources = Sources(settings)
+    def __init__(self, settings: Settings) -> None:
+        allow_project_modules()
+        check_settings(settings)
+        self.settings, self.sources = settings, Sources(settings)
         self.results = Path("results", settings.name)
-        self.examples = settings.store / "examples" / short_hash("features", *self._image_identities())
+        self.imported = settings.features and self.sources.imported_features(settings.features)
         self.encoders: dict[str, Encoder] = {}  # By the name of their features' folder.
         self.runs: dict[str, Run] = {}  # By the name of their folder. Includes those that others start from.
         self.rows = {
             group: [
                 self._row(name, seed, group)
                 for name in dict.fromkeys(getattr(settings, group))
-                for seed in settings.seeds
+                for seed in dict.fromkeys(settings.seeds)
             ]
-            for group in (*DOCUMENTS, "runs")
+            for group in GROUPS
         }
         self.estimators = self._estimators() if settings.policy_gradient else {}
         measured = {name: [run.folder.name, run.method.batch] for name, run in self.estimators.items()}
@@ -61,43 +68,34 @@ class Plan:
             settings.store / "variance" / f"{short_hash('variance', measured, settings.variance.repeats)}.json"
         )
 
-    def _check_names(self) -> None:
-        settings = self.settings
-        for name, model in settings.models.items():
-            _require(model.encoder, settings.encoders, f"models.{name}.encoder", "encoder")
-            if model.decoder == "att2in2" and not settings.encoders[model.encoder].spatial:
-                raise UserError(f"models.{name}: attention needs encoders.{model.encoder}.spatial to be true")
-        for name, weights in settings.rewards.items():
-            for key in weights:
-                if ":" not in key:
-                    _require(key, METRIC_OF_KEY, f"rewards.{name}", "metric")
-        for name, entry in settings.methods.items():
-            for key, value in entry.items():
-                for model_name in value if isinstance(value, dict) else ():
-                    _require(model_name, [*settings.models, "default"], f"methods.{name}.{key}", "model")
-            for model_name in settings.models:
-                method = method_for(model_name, "methods", name, entry)
-                _require(method.reward, settings.rewards, f"methods.{name}.reward", "reward")
-                if method.start is not None:
-                    _require(method.start, settings.methods, f"methods.{name}.start", "method")
-        if settings.official_spice and not settings.official_scores:
-            raise UserError("official_spice: needs official_scores to be true")
-        if min(settings.data.sizes.values()) < 2:
-            raise UserError("data.sizes: CIDEr needs at least 2 images in each split")
-
-    def _image_identities(self) -> list[Any]:
-        return [self.sources.dataset.name, self.sources.images_identity]
-
     def weights(self, encoder: Encoder) -> Path:
-        name = "".join(letter if letter.isalnum() or letter in "._" else "-" for letter in encoder.weights)
-        return self.settings.store / "weights" / f"{name}.safetensors"
+        if self.settings.start_from and encoder is self.settings.encoders.get(FINETUNED):
+            return self.settings.start_from / ENCODER
+        return self.settings.store / "weights" / f"{_file_name(encoder.weights)}.safetensors"
+
+    def shards(self, folder: Path) -> list[Path]:
+        """The files that hold the rows of a folder of features."""
+        if self.imported:
+            return [folder / "imported.h5"]
+        images = self.sources.image_count
+        count = min(images, self.settings.feature_shards or math.ceil(images / SHARD_IMAGES))
+        return [folder / f"shard-{number}-of-{count}.h5" for number in range(1, count + 1)]
 
     def _features(self, name: str) -> Path:
+        if self.imported:
+            return self.imported / "features.h5"
         encoder = self.settings.encoders[name]
-        identity = short_hash("features", *self._image_identities(), essentials(encoder), self.settings.precision)
-        folder = f"{self.weights(encoder).stem}-{encoder.size}px-{identity}"
+        identity = short_hash("features", *self.sources.identity, essentials(encoder), self.settings.precision)
+        folder = f"{_file_name(encoder.weights)}-{encoder.size}px-{identity}"
         self.encoders[folder] = encoder
         return self.settings.store / "features" / folder / "features.h5"
+
+    def _require_english(self, needed_by: list[str], key: str) -> None:
+        if needed_by and self.sources.own and self.sources.own.language != "english":
+            raise UserError(
+                f"{key}: {needed_by[0]} is for English, and the captions seem to be in another language. "
+                "If they are English, set data.language to english."
+            )
 
     def _describe(self, model_name: str, name: str, method: Method, seed: int, chain: tuple[str, ...] = ()) -> Run:
         settings, dataset = self.settings, self.sources.dataset
@@ -106,17 +104,21 @@ class Plan:
         features = self._features(model.encoder)
         metrics = metrics_of(key for key in reward if ":" not in key) if method.objective != "xe" else []
         tables = {metric: dataset / "tables" / f"{metric}-{short_hash('tables')}" for metric in metrics}
+        own_code = [path for path in (model.decoder, method.objective, *sorted(reward)) if ":" in path]
+        self._require_english([key for key in reward if key in ENGLISH_KEYS], f"methods.{name}.reward")
         identity = short_hash(
             "run",
             [features.parent.name, start and start.name, sorted(table.name for table in tables.values()), seed],
             [essentials(model, "encoder"), essentials(method, "epochs", "start", "reward"), reward],
-            [source_hash(key, f"rewards.{method.reward}") for key in sorted(reward) if ":" in key],
+            [source_hash(path, f"{model_name}/{name}") for path in own_code],
+            settings.precision,
         )
         return Run(
             folder=settings.store / "runs" / f"{model_name}-{name}-seed{seed}-{identity}-{method.epochs}e",
             dataset=dataset,
             features=features,
             start=start,
+            pretrained=None if start else settings.start_from,
             tables=tables,
             model=model,
             method=method,
@@ -135,11 +137,12 @@ class Plan:
 
     def _row(self, name: str, seed: int, key: str) -> Row:
         settings = self.settings
-        _require(name, [f"{model}/{method}" for model in settings.models for method in settings.methods], key, "run")
+        require(name, [f"{model}/{method}" for model in settings.models for method in settings.methods], key, "run")
         model, _, method = name.partition("/")
         run = self._run(model, method, seed)
         test = run.folder / f"beam{settings.test_beam or run.model.beam}"
         scorer = "official_spice" if settings.official_spice else "official" if settings.official_scores else "own"
+        self._require_english(["pycocoevalcap"] * settings.official_scores, "official_scores")
         server = ["val2014", "test2014"] if settings.data.split == "slides" else []
         return Row(
             model,
@@ -154,18 +157,21 @@ class Plan:
     def _estimators(self) -> dict[str, Run]:
         """Each is described as a run whose policy never moves."""
         settings, variance = self.settings, self.settings.variance
-        _require(variance.model, settings.models, "variance.model", "model")
+        model = FINETUNED if settings.start_from else variance.model
+        require(model, settings.models, "variance.model", "model")
         fixed = {"epochs": 1, "learning_rate": 1, "dropout": 0, "batch": variance.images, "samples": variance.samples}
         runs = {}
         for name, entry in variance.estimators.items():
-            method = method_for(variance.model, "variance.estimators", name, fixed | entry)
-            _require(method.reward, settings.rewards, f"variance.estimators.{name}.reward", "reward")
-            _require(method.start, settings.methods, f"variance.estimators.{name}.start", "method")
-            runs[name] = self._describe(variance.model, name, method, settings.seeds[0])
+            method = method_for(model, "variance.estimators", name, fixed | entry)
+            require(method.reward, settings.rewards, f"variance.estimators.{name}.reward", "reward")
+            require(method.start, settings.methods, f"variance.estimators.{name}.start", "method")
+            runs[name] = self._describe(model, name, method, settings.seeds[0])
         return runs
 
     def target_files(self, *groups: str) -> list[Path]:
         """All that must be in the store before these groups of runs are published."""
         rows = [row for group in groups for row in self.rows[group]]
         files = [file for row in rows for file in (row.scores, row.curves, *row.server_files)]
-        return files + [self.examples] + [self.variance] * (bool(self.estimators) and "policy_gradient" in groups)
+        files += {self.weights(self.encoders[row.run.features.parent.name]) for row in rows if not self.imported}
+        files += [] if self.imported else [self.sources.images_checked]
+        return files + [self.variance] * (bool(self.estimators) and "policy_gradient" in groups)

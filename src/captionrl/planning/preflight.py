@@ -7,39 +7,41 @@ from pathlib import Path
 import requests
 
 from captionrl.data.download import partial_file
+from captionrl.data.feature_files import feature_files
 from captionrl.errors import UserError
 from captionrl.planning.plan import Plan
 
 SMALLER = (
     "Smaller ways to run: `make demo` needs no COCO and no Java, and "
-    "`--configfile workflow/presets/coco-small.yaml` needs about 6 GB."
+    "`--configfile workflow/presets/coco-small.yaml` needs about 7 GB."
 )
 JAVA_REMEDY = (
-    "The official scorers need Java, and there is no `java` on the PATH. Install one (`apt install default-jre-headless` "
-    "or `conda install -c conda-forge openjdk`), or use our own scorers with `--config official_scores=false`."
+    "The official scorers need Java, and there is no `java` on the PATH. Install one (`apt install "
+    "default-jre-headless` or `conda install -c conda-forge openjdk`), or use our own scorers with "
+    "`--config official_scores=false`."
 )
 IMAGE_BYTES = 165_000  # COCO's mean.
-TEST2014_IMAGES = 40_775
 CHANNELS, STRIDE = 2048, 32  # Of ResNets and Inception-v3. Other encoders' sizes are estimated with these too.
 WEIGHTS_BYTES = 180e6
 COCO_WORDS = 10_000
 
 
 def bytes_needed(plan: Plan, pending: set[Path]) -> float:
-    sources, data = plan.sources, plan.settings.data
-    images = sum(data.sizes.values()) + TEST2014_IMAGES * (data.split == "slides")
+    sources, images = plan.sources, plan.sources.image_count
     total: float = images * IMAGE_BYTES * (sources.images_fetched in pending)
     for path in pending:
         if path in sources.archives:
             total += sources.archives[path].size - _on_disk(partial_file(path))
-        elif path.name == "features.h5":
-            encoder = plan.encoders[path.parent.name]
+        elif path.match("shard-*.h5"):
+            encoder, rows = plan.encoders[path.parent.name], images / len(plan.shards(path.parent))
             regions = (encoder.size / STRIDE) ** 2 * encoder.spatial
-            total += WEIGHTS_BYTES + max(0, images * (1 + regions) * CHANNELS * 2 - _on_disk(path.with_suffix(".part")))
+            total += max(0, rows * (1 + regions) * CHANNELS * 2 - _on_disk(path.with_suffix(".part")))
+        elif path.name == "imported.h5" and plan.settings.features:  # fp16 is smaller, but padding is added.
+            total += sum(map(_on_disk, feature_files(plan.settings.features)))
         elif path.name == "run.json":
             width = plan.runs[path.parent.name].model.width
-            # Weights, Adam's two moments, the best weights and their final copy, all in fp32.
-            total += 5 * 4 * width * (2 * COCO_WORDS + CHANNELS + 14 * width)
+            # Weights, Adam's two moments and three copies of the best weights, all in fp32, and the exported encoder.
+            total += 6 * 4 * width * (2 * COCO_WORDS + CHANNELS + 14 * width) + WEIGHTS_BYTES
     return total
 
 
@@ -57,8 +59,8 @@ def network_fault(plan: Plan, pending: set[Path]) -> str | None:
         except requests.RequestException as error:
             cause = f"HTTP {error.response.status_code}" if error.response is not None else type(error).__name__
             return (
-                f"The network check failed: {url} cannot be downloaded ({cause}). Check the connection or proxy, or name "
-                "copies that you have with `--config coco=DIR` and `karpathy=FILE`."
+                f"The network check failed: {url} cannot be downloaded ({cause}). Check the connection or proxy, "
+                "or name copies that you have with `--config coco=DIR` and `karpathy=FILE`."
             )
     return None
 

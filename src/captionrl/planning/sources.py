@@ -1,15 +1,21 @@
-"""Where the captions and the images come from: a download, the user's own copy, or generated scenes."""
+"""Where the captions and the images come from: a download, a copy of COCO, the user's own data, or scenes."""
 
 from pathlib import Path
 
+from captionrl.config.exported import DECODER, DESCRIPTION
 from captionrl.config.settings import Settings
+from captionrl.data.feature_files import feature_files
 from captionrl.data.karpathy import FILE_NAME
+from captionrl.data.own.collection import Collection
+from captionrl.data.own.formats import split_lists
 from captionrl.errors import UserError
 from captionrl.planning.hashes import essentials, file_hash, short_hash
 
+TEST2014_IMAGES = 40_775
+
 
 class Sources:
-    """Each `*_identity` changes whenever the content may have."""
+    """Each identity changes whenever the content may have."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -21,19 +27,27 @@ class Sources:
         self.scenes = store / "scenes" / short_hash("scenes", essentials(data))
         self.single_images = store / "downloads" / "images"
         self.parts = ["train2014", "val2014", *["test2014"] * (data.split == "slides")]
-        if data.source == "scenes" and (settings.coco or settings.karpathy or data.subset or data.split != "karpathy"):
-            raise UserError(
-                "data.source: scenes are generated, so coco, karpathy, data.subset and data.split must be unset"
-            )
-        if data.subset and data.split == "slides":
-            raise UserError("data.subset: a subset brings its own split, so data.split cannot be 'slides'")
+        self.own = Collection(settings.captions, settings.images, data) if settings.captions else None
+        self.image_count = sum((data.sizes or {}).values()) + TEST2014_IMAGES * (data.split == "slides")
+        self.image_count = len(self.own.entries) if self.own else self.image_count
         self.captions, captions_identity = self._captions()
         subset = data.subset and file_hash(data.subset, "data.subset")
-        identity = short_hash("dataset", captions_identity, essentials(data, "subset"), subset)
+        start = [
+            file_hash(settings.start_from / name, "start_from")
+            for name in (DESCRIPTION, DECODER)
+            if settings.start_from
+        ]
+        identity = short_hash("dataset", captions_identity, essentials(data, "subset"), subset, *start)
         self.dataset = store / "datasets" / f"{data.source}-{identity}"
         self.images_fetched = store / "downloads" / f"images-{identity}.done"
         # The places to read, the files that a job must wait for, and their identity.
-        self.images, self.image_inputs, self.images_identity = self._images()
+        self.images, self.image_inputs, images_identity = self._images()
+        self.identity = [self.dataset.name, images_identity]  # Of all that features are made from.
+        self.images_checked = self.dataset / f"images-checked-{short_hash('features', *self.identity)}.json"
+
+    def imported_features(self, source: Path) -> Path:
+        stamps = [(path.name, (status := path.stat()).st_size, status.st_mtime_ns) for path in feature_files(source)]
+        return self.settings.store / "features" / f"imported-{short_hash('features', self.dataset.name, stamps)}"
 
     def _archive(self, name: str) -> Path:
         for path in self.archives:
@@ -41,8 +55,12 @@ class Sources:
                 return path
         raise UserError(f"downloads.archives.{name}: this entry is needed")
 
-    def _captions(self) -> tuple[Path, str]:
+    def _captions(self) -> tuple[Path, object]:
         settings = self.settings
+        if self.own:  # The images count too, as copies of one image are kept in one split.
+            files = [self.own.path, *split_lists(self.own.path)]
+            stamps = self.own.folder.stamps(self.own.entries)
+            return self.own.path, [[file_hash(path, "captions") for path in files], stamps]
         if settings.data.source == "scenes":
             return self.scenes / FILE_NAME, self.scenes.name
         if settings.karpathy:
@@ -53,6 +71,8 @@ class Sources:
 
     def _images(self) -> tuple[list[Path], list[Path], list[str]]:
         settings = self.settings
+        if self.own:
+            return [self.own.folder.path], [], []
         if settings.data.source == "scenes":
             return [self.scenes], [self.captions], [self.scenes.name]
         if settings.data.subset and not settings.coco:
@@ -68,6 +88,6 @@ class Sources:
                 places.append(zipped)
             elif part == "test2014":
                 downloads.append(self._archive(part))
-            else:
+            elif not settings.features:
                 raise UserError(f"coco: {settings.coco} has neither the folder {part} nor {part}.zip")
         return places + downloads, downloads, [str(settings.coco.resolve())]

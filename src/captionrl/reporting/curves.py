@@ -22,6 +22,7 @@ def plot_curve(axes: Axes, results: Results, run: str, key: str, name_model: boo
 
 def curve_figure(results: Results, title: str, runs: list[str], keys: list[str]) -> Figure:
     """A panel for each metric and a line for each run. The band spans the seeds."""
+    keys = [key for key in keys if key in results.curves]
     columns = 2 if len(keys) <= 4 else 4
     rows = math.ceil(len(keys) / columns)
     figure = new_figure(results, title, 0.9 + 1.9 * rows + 0.15 * math.ceil(len(runs) / 4))

@@ -1,14 +1,17 @@
 """The same test images, captioned by every method."""
 
 import textwrap
+from collections.abc import Sequence
 from pathlib import Path
 
 import matplotlib
-from PIL import Image
+from PIL import Image, ImageOps
 
 from captionrl.reporting.results import Results
 from captionrl.reporting.style import RC, new_figure, save
 from captionrl.reporting.tables import Table
+
+SIDE = 320
 
 
 def example_table(results: Results, group: str) -> Table:
@@ -18,16 +21,15 @@ def example_table(results: Results, group: str) -> Table:
     return Table(f"A seeded random sample of test images. {results.title}.", ["Image", "Run", "Caption"], rows, 3)
 
 
-def draw_examples(results: Results, pictures: Path, folder: Path) -> None:
+def draw_examples(results: Results, pictures: Sequence[Image.Image], folder: Path) -> None:
     for group, runs in results.groups.items():
         captions = {run: results.captions(run) for run in runs}
         with matplotlib.rc_context(RC):
             height = 0.7 + len(results.examples) * max(1.3, 0.16 * len(runs))
             figure = new_figure(results, "A seeded random sample of test images", height, width=9)
             grid = figure.subplots(len(results.examples), 2, width_ratios=[1, 5], squeeze=False)
-            for image, (left, right) in zip(results.examples, grid, strict=True):
-                with Image.open(pictures / f"{image}.png") as picture:
-                    left.imshow(picture)
+            for image, picture, (left, right) in zip(results.examples, pictures, grid, strict=True):
+                left.imshow(ImageOps.contain(picture, (SIDE, SIDE)))
                 for number, run in enumerate(runs):
                     place = {"y": 1 - (number + 0.5) / len(runs), "va": "center", "in_layout": False}
                     right.text(0, s=results.label(run), color="#555555", **place)

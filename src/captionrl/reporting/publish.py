@@ -1,18 +1,24 @@
 """Copies the small results of finished runs from the store into results/<name>."""
 
+import random
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from captionrl.data.dataset import Dataset
+from captionrl.data.images import ImageSource
 from captionrl.files import read_json, replacing, write_json
 from captionrl.planning.plan import Plan, Row
 from captionrl.reporting.draw import draw_results
-from captionrl.reporting.examples import draw_examples
+from captionrl.reporting.examples import SIDE, draw_examples
+from captionrl.reporting.export import export_model
 from captionrl.reporting.results import FORMAT, RUN_KEYS, SCORE_KEYS, SPICE_KEYS, Results
 
 COCO_SIDE = 640  # The longer side of most COCO images.
+EXAMPLES = 6
 
 
 def write_csv(path: Path, table: pd.DataFrame) -> None:
@@ -20,13 +26,23 @@ def write_csv(path: Path, table: pd.DataFrame) -> None:
         table.to_csv(scratch, index=False, float_format="%.7g", lineterminator="\n")
 
 
-def describe_data(plan: Plan, rows: list[Row]) -> str:
-    settings = plan.settings
-    sizes = "{train:,} training, {val:,} validation and {test:,} test images".format(**settings.data.sizes)
-    side = read_json(rows[0].run.folder / "run.json")["image_side"]
-    reduced = f", reduced to {side} px" if settings.data.source == "coco" and side < 0.75 * COCO_SIDE else ""
-    seeds = "One seed" if len(settings.seeds) == 1 else f"Means over {len(settings.seeds)} seeds"
-    return f"{sizes}{reduced}. {seeds}."
+def copy(source: Path, target: Path) -> None:
+    with replacing(target) as scratch:
+        shutil.copyfile(source, scratch)
+
+
+def describe_data(plan: Plan, dataset: Dataset) -> str:
+    settings, seeds = plan.settings, len(set(plan.settings.seeds))
+    sizes = [len(dataset.rows(split)) for split in ("train", "val", "test")]
+    note = "{:,} training, {:,} validation and {:,} test images".format(*sizes)
+    if plan.imported:
+        note += ", as imported features"
+    elif settings.data.source == "coco" and (side := read_json(plan.sources.images_checked)["side"]) < 0.75 * COCO_SIDE:
+        note += f", reduced to {side} px"
+    note += ". One seed." if seeds == 1 else f". Means over {seeds} seeds."
+    if dataset.language != "english":
+        note += " METEOR and SPICE_approx are left out, as they are for English."
+    return note
 
 
 def provenance(row: Row) -> dict[str, Any]:
@@ -49,57 +65,65 @@ def clear(folder: Path) -> None:
             path.unlink()
 
 
+def finished_groups(plan: Plan) -> dict[str, list[Row]]:
+    """A group waits until all its runs are done, so that a table never mixes rows of more and fewer seeds."""
+    return {
+        group: rows
+        for group, rows in plan.rows.items()
+        if rows and all(path.exists() for row in rows for path in (row.scores, row.curves, *row.server_files))
+    }
+
+
+def write_scores(rows: Iterable[Row], folder: Path) -> None:
+    scores, curves = [], []
+    for row in rows:
+        keys = {"model": row.model, "method": row.method, "seed": row.run.seed}
+        copy(row.captions, captions := folder / "captions" / f"{row.file_name}.json")
+        for path in row.server_files:  # The server reads the parts of the name between underscores.
+            copy(path, folder / "test_server" / f"captions_{path.stem}_{row.file_name.replace('_', '-')}_results.json")
+        scores.append({**keys, **read_json(row.scores), "captions": captions.as_posix()})
+        curves += [keys | point for point in read_json(row.curves)]
+    table = pd.DataFrame(scores)
+    write_csv(folder / "scores.csv", table.reindex(columns=[*RUN_KEYS, *SCORE_KEYS, "captions"]))
+    write_csv(folder / "spice.csv", table[[*RUN_KEYS, *(key for key in SPICE_KEYS if key in table)]])
+    write_csv(folder / "curves.csv", pd.DataFrame(curves).rename(columns={"score": "reward"}))
+
+
 def publish(plan: Plan) -> str:
     """Returns the tables as text, and where the figures are."""
-    settings, folder = plan.settings, plan.results
-    finished = {
-        group: [row for row in rows if all(path.exists() for path in (row.scores, row.curves, *row.server_files))]
-        for group, rows in plan.rows.items()
-    }
-    # A group waits until all its runs are done, so that a table never mixes rows of more and fewer seeds.
-    groups = {group: rows for group, rows in finished.items() if rows and rows == plan.rows[group]}
+    folder, groups = plan.results, finished_groups(plan)
     rows = list({row.run.folder: row for rows in groups.values() for row in rows}.values())
     if not rows:
         return "There is nothing to publish: the configuration lists no runs for this target."
+    dataset = Dataset(plan.sources.dataset)
+    note, tested = describe_data(plan, dataset), dataset.rows("test").tolist()
+    examples = sorted(random.Random(0).sample(tested, min(EXAMPLES, len(tested))))
     clear(folder)
-    scores, curves, records = [], [], {}
-    for row in rows:
-        keys, name = (
-            {"model": row.model, "method": row.method, "seed": row.run.seed},
-            f"{row.model}-{row.method}-seed{row.run.seed}",
-        )
-        copies = {folder / "captions" / f"{name}.json": row.captions}
-        copies |= {
-            folder / "test_server" / f"captions_{path.stem}_{name.replace('_', '-')}_results.json": path
-            for path in row.server_files
-        }
-        for target, source in copies.items():
-            with replacing(target) as scratch:
-                shutil.copyfile(source, scratch)
-        scores.append({**keys, **read_json(row.scores), "captions": next(iter(copies)).as_posix()})
-        curves += [keys | point for point in read_json(row.curves)]
-        records[name] = provenance(row)
-    table = pd.DataFrame(scores)
-    write_csv(folder / "scores.csv", table[[*RUN_KEYS, *SCORE_KEYS, "captions"]])
-    write_csv(folder / "spice.csv", table[[*RUN_KEYS, *(key for key in SPICE_KEYS if key in table)]])
-    write_csv(folder / "curves.csv", pd.DataFrame(curves).rename(columns={"score": "reward"}))
+    write_scores(rows, folder)
     if "policy_gradient" in groups and plan.estimators and plan.variance.exists():
         variance = pd.DataFrame(read_json(plan.variance))
         variance.insert(1, "label", [plan.estimators[name].method.label or name for name in variance["estimator"]])
         write_csv(folder / "variance.csv", variance)
-    write_json(folder / "runs.json", records, indent=1)
+    write_json(folder / "runs.json", {row.file_name: provenance(row) for row in rows}, indent=1)
     summary = {
         "format": FORMAT,
-        "title": settings.title,
-        "note": describe_data(plan, rows),
+        "title": plan.settings.title,
+        "note": note,
         "models": {row.model: row.run.model.label or row.model for row in rows},
         "methods": {row.method: row.run.method.label or row.method for row in rows},
         "groups": {group: list(dict.fromkeys(row.name for row in rows)) for group, rows in groups.items()},
         "objectives": {row.name: row.run.method.objective for row in rows},
         "rewards": {row.name: row.run.method.reward for row in rows},
-        "examples": sorted(int(path.stem) for path in plan.examples.glob("*.png")),
+        "examples": [dataset.ids[row] for row in examples],
     }
     write_json(folder / "summary.json", summary, indent=1)
-    text = draw_results(folder)
-    draw_examples(Results(folder), plan.examples, folder / "pictures")
+    for row in rows:
+        export_model(plan, row, dataset.language, f"{plan.settings.title}: {note}", folder / "models" / row.file_name)
+    text = f"{draw_results(folder)} Models are in {folder / 'models'}."
+    try:
+        source = ImageSource(plan.sources.images)
+        pictures = [source.open(dataset.files[row], SIDE) for row in examples]
+    except OSError:  # Features can be imported, and the images can be deleted once they are extracted.
+        return f"{text} There is no grid of pictures, as the images are not at hand."
+    draw_examples(Results(folder), pictures, folder / "pictures")
     return text

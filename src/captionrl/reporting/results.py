@@ -38,8 +38,9 @@ class Results:
         self.groups: dict[str, list[str]] = summary["groups"]  # Each table's runs, as model/method.
         self.objectives: dict[str, str] = summary["objectives"]  # By model/method, like `rewards`.
         self.rewards: dict[str, str] = summary["rewards"]
-        self.examples: list[int] = summary["examples"]
+        self.examples: list[int | str] = summary["examples"]
         self.scores = _read_csv(folder / "scores.csv").merge(_read_csv(folder / "spice.csv"), on=RUN_KEYS, how="left")
+        self.scores = self.scores.dropna(axis="columns", how="all")  # Metrics that the language does not have.
         self.curves = _read_csv(folder / "curves.csv")
         self.variance = _read_csv(folder / "variance.csv") if (folder / "variance.csv").exists() else None
 
@@ -54,7 +55,7 @@ class Results:
             model: [run for run in runs if run.startswith(f"{model}/")] for model in (run.split("/")[0] for run in runs)
         }
 
-    def captions(self, run: str) -> dict[int, str]:
+    def captions(self, run: str) -> dict[int | str, str]:
         """The test captions of the run's first seed."""
         name = Path(select(self.scores, run)["captions"].iloc[0]).name
         return {entry["image_id"]: entry["caption"] for entry in read_json(self.folder / "captions" / name)}

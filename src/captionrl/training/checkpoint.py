@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from captionrl.config.jobs import Run
+from captionrl.config.strict import COSMETIC
 from captionrl.errors import UserError
 from captionrl.tensor_files import load_tensors, save_tensors
 from captionrl.training.optimizer import Optimizer
@@ -38,8 +39,8 @@ def best_file(folder: Path, step: int | None) -> Path:
 def fingerprint(run: Run) -> str:
     """Of all that decides a run's course. Its length does not."""
     settings = [
-        run.model.model_dump(exclude_defaults=True, exclude={"label"}),
-        run.method.model_dump(exclude_defaults=True, exclude={"label", "epochs", "micro_batch", "start", "reward"}),
+        run.model.model_dump(exclude_defaults=True, exclude={*COSMETIC, "encoder"}),
+        run.method.model_dump(exclude_defaults=True, exclude={*COSMETIC, "epochs", "start", "reward"}),
         [run.reward, run.seed, run.precision, run.dataset.name, run.features.parent.name, run.start and run.start.name],
     ]
     return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()
@@ -56,7 +57,9 @@ def save_checkpoint(run: Run, optimizer: Optimizer, progress: Progress) -> None:
 
 
 def adopt_shorter_run(run: Run) -> None:
-    """Copy the state of the longest finished run that differs only in having fewer epochs."""
+    """Copy the state of the longest finished run that differs only in having fewer epochs, if this one is new."""
+    if (run.folder / STATE).exists():
+        return
     family = run.folder.name.rpartition("-")[0]
     for epochs in range(run.method.epochs - 1, 0, -1):
         shorter = run.folder.with_name(f"{family}-{epochs}e")
@@ -70,8 +73,6 @@ def adopt_shorter_run(run: Run) -> None:
 
 
 def load_checkpoint(run: Run, optimizer: Optimizer) -> Progress | None:
-    if not (run.folder / STATE).exists():
-        adopt_shorter_run(run)
     if not (run.folder / STATE).exists():
         return None
     tensors, header = load_tensors(run.folder / STATE, FORMAT)

@@ -4,30 +4,31 @@ import platform
 import shutil
 import subprocess
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 import torch
 
+from captionrl import __version__
 from captionrl.hardware import Hardware
+from captionrl.project import ROOT
 
-PACKAGES = ("captionrl", "torch", "numba", "numpy", "h5py")
+PACKAGES = ("torch", "numba", "numpy", "h5py", "timm", "pillow")
 
 
 def commit() -> str | None:
     """Of the checkout that this code is in, if it is in one."""
-    root = Path(__file__).resolve().parents[3]
-    if not (root / ".git").exists() or not shutil.which("git"):
+    if not (ROOT / ".git").exists() or not shutil.which("git"):
         return None
-    described = subprocess.run(["git", "describe", "--always", "--dirty"], cwd=root, capture_output=True, text=True)
+    described = subprocess.run(["git", "describe", "--always", "--dirty"], cwd=ROOT, capture_output=True, text=True)
     return described.stdout.strip() or None
 
 
-def environment(hardware: Hardware) -> dict[str, Any]:
+def environment(hardware: Hardware, processes: int) -> dict[str, Any]:
     return {
         "device": str(hardware),
+        "processes": processes,
         "threads": torch.get_num_threads(),
         "commit": commit(),
         "python": platform.python_version(),
-        "packages": {package: version(package) for package in PACKAGES},
+        "packages": {"captionrl": __version__, **{package: version(package) for package in PACKAGES}},
     }

@@ -42,14 +42,11 @@ def measure_variance(estimators: Mapping[str, Run], repeats: int, target: Path) 
     for name, run in estimators.items():
         with claim_hardware(run.device, run.precision) as hardware:
             inputs = RunInputs(run, hardware)
-            learner, reader = build_learner(inputs, hardware), inputs.features
+            learner = build_learner(inputs, hardware)
             schedule = Schedule(len(inputs.dataset.rows("train")), run.method, run.seed)
-            for step in range(-learner.objective.warmup_steps, 0):
-                learner.step(
-                    reader.to_device(reader.read(schedule.rows(step))), schedule.rows(step), step, schedule.epoch(step)
-                )
-            rows = schedule.rows(0)
-            results.append(
-                {"estimator": name, **gradient_variance(learner, reader.to_device(reader.read(rows)), rows, repeats)}
-            )
+            warmup = range(-learner.objective.warmup_steps, 0)
+            batches = inputs.features.batches(map(schedule.rows, [*warmup, 0]))
+            for step in warmup:
+                learner.step(next(batches), schedule.rows(step), step, schedule.epoch(step))
+            results.append({"estimator": name, **gradient_variance(learner, next(batches), schedule.rows(0), repeats)})
     write_json(target, results, indent=1)

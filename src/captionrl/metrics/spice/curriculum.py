@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from random import Random
 
 from captionrl.data.karpathy import Image
+from captionrl.data.ptb import tokenize
 from captionrl.data.vocabulary import SPECIAL_WORDS, UNK
-from captionrl.metrics.ptb import tokenize
 
 Words = list[str]
 

@@ -1,0 +1,26 @@
+"""Finds the classes that users name as `module:Class`."""
+
+import sys
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import TypeVar
+
+from captionrl.errors import UserError
+
+Base = TypeVar("Base")
+
+
+def allow_project_modules() -> None:
+    """Modules in the working folder become importable, after all installed ones."""
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+
+
+def load_class(path: str, base: type[Base]) -> type[Base]:
+    try:
+        found = resolve_name(path)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise UserError(f"Cannot load {path}: {error}. Is its module in the project or on PYTHONPATH?") from error
+    if not (isinstance(found, type) and issubclass(found, base)):
+        raise UserError(f"{path} is not a subclass of {base.__module__}.{base.__name__}.")
+    return found

@@ -1,0 +1,1 @@
+"""Captions photos with an exported model."""

@@ -1,0 +1,20 @@
+# Laid over config.yaml whenever `captions` is set. It suits some hundreds to some tens of thousands of images.
+
+data: {source: own, sizes: null}
+
+scst_ppo: []
+policy_gradient: []
+runs: [att2in2/xe, att2in2/scst]
+official_scores: false
+
+encoders:
+  resnet: {weights: resnet50.a1_in1k, size: 224}
+
+models:
+  att2in2: &small {width: 256, quick_start: true, min_count: auto, max_length: auto}
+  fc: &pooled {<<: *small, normalize: true}
+  show_tell: *pooled
+
+methods:
+  xe: {epochs: 15, batch: 16, learning_rate: 2.0e-3, decay_every: 2}
+  scst: {epochs: 15, batch: 32, learning_rate: 3.0e-4}
