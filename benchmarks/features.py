@@ -14,7 +14,9 @@ from captionrl.config.settings import Encoder
 from captionrl.data.images import ImageSource
 from captionrl.features.encoder import ImageEncoder, fetch_weights
 from captionrl.features.extract import extract_features
-from captionrl.features.store import FeatureReader, FeatureWriter
+from captionrl.features.reader import FeatureReader
+from captionrl.features.shards import join_shards
+from captionrl.features.store import FeatureWriter
 
 ENCODER = Encoder(weights="resnet50.a1_in1k", size=224)
 REGIONS = 196
@@ -49,14 +51,15 @@ def reading_sides(context: Context) -> Sides:
     path, features = context.scratch / "stored.h5", stand_in_features(64, REGIONS)
     with FeatureWriter(path, len(features), REGIONS, CHANNELS) as writer:
         writer.append(features.mean(1), features)
-        writer.finish(image_side=640)
-    reader = FeatureReader(path, "spatial", len(features), hardware_of(context))
+        writer.finish()
+    join_shards([path], context.scratch / "joined.h5")
+    reader = FeatureReader(context.scratch / "joined.h5", "spatial", len(features), hardware_of(context))
     rows = np.random.default_rng(0).permutation(len(features))
 
     def read() -> None:
         with path.open("rb") as file:
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-        reader.to_device(reader.read(rows))
+        next(reader.batches([rows]))
 
     return Sides(read, peer.in_peer(context, peer.read_features, len(rows), REGIONS), len(rows))
 

@@ -1,7 +1,7 @@
 """Chooses which images train, validate and test."""
 
-import csv
 import random
+import re
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
@@ -18,16 +18,14 @@ UNSCORED = "unscored"  # Images that are captioned only for the COCO test server
 def read_subset(path: Path) -> dict[ImageId, str]:
     """Read lines of `image_id,split` under a header."""
     splits: dict[ImageId, str] = {}
-    with path.open(newline="", encoding="utf-8-sig", errors="replace") as file:
-        rows = [(line, [cell.strip().lower() for cell in row]) for line, row in enumerate(csv.reader(file), 1)]
-    for line, row in rows:
-        cells = [cell for cell in row if cell]
-        if cells in ([], ["image_id", "split"]):
+    for line, text in enumerate(path.read_text(encoding="utf-8-sig", errors="replace").lower().splitlines(), 1):
+        cells = [cell for cell in re.split(r'[\s,;|"]+', text) if cell]
+        if not cells or not (splits or cells[0].isdecimal() or cells[-1] in SPLITS):  # Titles and the header.
             continue
         if len(cells) != 2 or not cells[0].isdecimal() or cells[1] not in SPLITS:
             raise UserError(
                 f"{path}, line {line}: expected an image id, a comma and train, val or test, in UTF-8; "
-                f"found {','.join(row)[:60]!r}."
+                f"found {text[:60]!r}."
             )
         if int(cells[0]) in splits:
             raise UserError(f"{path}, line {line}: image {cells[0]} is listed twice.")

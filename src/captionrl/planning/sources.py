@@ -24,7 +24,7 @@ class Sources:
             store / "downloads" / archive.sha256[:10] / f"{name}.zip": archive
             for name, archive in settings.downloads.archives.items()
         }
-        self.scenes = store / "scenes" / short_hash("scenes", essentials(data))
+        self.scenes = store / "scenes" / short_hash("scenes", data.sizes, data.seed)
         self.single_images = store / "downloads" / "images"
         self.parts = ["train2014", "val2014", *["test2014"] * (data.split == "slides")]
         self.own = Collection(settings.captions, settings.images, data) if settings.captions else None
@@ -37,7 +37,8 @@ class Sources:
             for name in (DESCRIPTION, DECODER)
             if settings.start_from
         ]
-        identity = short_hash("dataset", captions_identity, essentials(data, "subset"), subset, *start)
+        idle = [] if self.own else ["held_out", "language", *["seed"] * (data.split == "karpathy")]
+        identity = short_hash("dataset", captions_identity, essentials(data, "subset", *idle), subset, *start)
         self.dataset = store / "datasets" / f"{data.source}-{identity}"
         self.images_fetched = store / "downloads" / f"images-{identity}.done"
         # The places to read, the files that a job must wait for, and their identity.

@@ -60,7 +60,7 @@ def test_ppos_later_updates_follow_the_clipped_objective(decoder):
     model, features = tiny.model_and_features(decoder)
     learner = tiny.learner(model, "ppo", dropout=0.5, average="captions", samples=20)
     batch = tiny.batch_of(learner, features)
-    tokens, _, advantage = self_critical_samples(batch)
+    tokens, _, _, advantage = self_critical_samples(batch)
 
     def log_probs():
         return torch.stack([tiny.plain_for(batch, caption).log_prob(row) for caption, row in enumerate(tokens)])

@@ -109,7 +109,7 @@ def test_bf16_log_probs_are_finer_than_bf16_logits():
 
 @DTYPES
 @few
-@given(rows=SIZES, width=SIZES)
+@given(rows=SIZES, width=st.integers(4, 70))  # A gradient of one element can cancel to below its terms' rounding.
 def test_linear_layers_and_lookup(dtype, rows, width):
     torch.manual_seed(rows)
     index = torch.randint(rows, (2 * rows,))

@@ -1,3 +1,5 @@
+from contextlib import nullcontext
+
 import pytest
 import torch
 
@@ -5,6 +7,7 @@ from captionrl.data.vocabulary import EOS, UNK
 from captionrl.decoding.beam import beam_search
 from captionrl.decoding.policy import Stepper
 from captionrl.decoding.sampling import FREE, complete
+from captionrl.kernels.cpu import plain_torch
 from captionrl.models.catalog import DECODERS
 from captionrl.models.packing import token_counts
 from captionrl.objectives.scst import self_critical_samples
@@ -12,6 +15,12 @@ from tests import tiny
 
 pytestmark = pytest.mark.parametrize("decoder", DECODERS)
 DROPOUT = pytest.mark.parametrize("dropout", [0, 0.5])
+
+
+@pytest.fixture(params=[nullcontext, plain_torch])
+def either_path(request):
+    with request.param():
+        yield
 
 
 def sampling_batch(decoder, dropout, **options):
@@ -60,7 +69,7 @@ def test_dropout_drops_its_share_and_keeps_the_mean(decoder):
 
 def test_the_greedy_baseline_has_no_dropout(decoder):
     batch = sampling_batch(decoder, 0.5)
-    _, reward, advantage = self_critical_samples(batch)
+    *_, reward, advantage = self_critical_samples(batch)
     greedy = torch.full((3, 5), EOS)
     for image in range(3):
         plain, word = tiny.PlainDecoder(batch.model, batch.features[image]), EOS
@@ -88,24 +97,22 @@ def test_the_gpus_way_of_sampling_gives_the_cpus_words(decoder, dropout, with_co
     assert torch.equal(complete(*arguments, share=True), complete(*arguments, share=False))
 
 
-@pytest.mark.parametrize("fixed_shapes", [False, True])
 @pytest.mark.parametrize("seed", range(3))
-def test_a_wide_beam_finds_what_exhaustive_search_finds(decoder, seed, fixed_shapes):
+def test_a_wide_beam_finds_what_exhaustive_search_finds(decoder, seed, either_path):
     model, features = tiny.model_and_features(decoder, vocabulary=5, seed=seed)
     model.output.bias.data[EOS] -= 2 * seed  # From short captions to ones that reach the limit.
     captions = tiny.all_captions([2, 3, 4], 4)[1:]
-    tokens, scores = beam_search(model, features, len(captions), 4, fixed_shapes)
+    tokens, scores = beam_search(model, features, len(captions), 4)
     for image in range(len(features)):
         exact = torch.stack([tiny.PlainDecoder(model, features[image]).log_prob(row) for row in captions])
         assert torch.equal(tokens[image], captions[exact.argmax()])
         assert scores[image] == pytest.approx(exact.max().item(), abs=1e-4)
 
 
-@pytest.mark.parametrize("fixed_shapes", [False, True])
 @pytest.mark.parametrize("width", [1, 2, 3])
-def test_a_narrow_beam_matches_a_plain_search_without_pruning(decoder, width, fixed_shapes):
+def test_a_narrow_beam_matches_a_plain_search_without_pruning(decoder, width, either_path):
     model, features = tiny.model_and_features(decoder, vocabulary=7, images=8)
-    tokens, _ = beam_search(model, features, width, 5, fixed_shapes)
+    tokens, _ = beam_search(model, features, width, 5)
     for image in range(len(features)):
         beams, finished = [(0.0, [])], []
         for position in range(5):
