@@ -3,10 +3,10 @@ VENV := .venv
 CORES ?= all
 export PATH := $(CURDIR)/$(VENV)/bin:$(PATH):$(CURDIR)/.java/bin
 
-.PHONY: demo test test-all test-slow test-gpu lint install python java
+.PHONY: demo test test-all test-slow test-slurm test-gpu lint install python java
 
 demo: install
-	snakemake --cores $(CORES) --configfile workflow/presets/demo.yaml --quiet rules host
+	snakemake --cores $(CORES) --configfile workflow/presets/demo.yaml --quiet rules host progress
 	@echo "To use snakemake and captionrl yourself: source $(VENV)/bin/activate"
 
 test: java lint
@@ -16,6 +16,16 @@ test-all: test test-slow
 
 test-slow: java install
 	pytest -m slow
+
+test-slurm: install
+	@command -v slurmctld > /dev/null && test "$$(id -u)" = 0 || \
+	{ echo "This test needs root, and SLURM: apt install slurm-wlm munge"; exit 1; }
+	pytest tests/system/test_slurm.py
+
+# Needs only torch, numba, pydantic, filelock, safetensors, pytest and hypothesis: no installation, Snakemake or Java.
+test-gpu:
+	PYTHONPATH=src python -c 'import torch; assert torch.cuda.is_available(), "torch finds no GPU"'
+	PYTHONPATH=src python -m pytest -m gpu tests/training/test_gpu_path.py
 
 lint: install
 	ruff check .

@@ -1,10 +1,12 @@
 """Small projects of generated scenes, prepared through the library, with features that need no network."""
 
 import io
+import random
 import subprocess
 import sys
 from pathlib import Path
 
+import pandas as pd
 import timm
 import torch
 import yaml
@@ -12,7 +14,7 @@ import yaml
 from captionrl.config.layers import load_settings, merged
 from captionrl.data.dataset import Dataset
 from captionrl.data.prepare import prepare_dataset
-from captionrl.data.scenes import write_scenes
+from captionrl.data.scenes import draw_scene, write_scenes
 from captionrl.features import encoder
 from captionrl.features.shards import join_shards
 from captionrl.features.store import FeatureWriter
@@ -80,12 +82,22 @@ def write_untrained_weights(path, name=NETWORK):
     network = timm.create_model(name, num_classes=0, global_pool="")
     for module in network.modules():
         if isinstance(module, torch.nn.BatchNorm2d):  # Fresh ones do nothing, which would hide mistakes in folding.
-            module.weight.data.uniform_(0.2, 0.6)
+            module.weight.data.uniform_(*((1, 2) if name == NETWORK else (0.2, 0.6)))  # Deep ones would overflow.
             module.bias.data.normal_(0, 0.2)
             module.running_mean.normal_(0, 0.2)
     recipe = {"interpolation": "bicubic", "mean": [0.5, 0.4, 0.3], "std": [0.2, 0.25, 0.3]}
     save_tensors(path, network.state_dict(), recipe, encoder.FORMAT)
     return network.eval()
+
+
+def write_own_data(folder, count, rewrite=str):
+    chance, rows = random.Random(0), []
+    (folder / "my photos").mkdir()
+    for number in range(count):
+        picture, captions = draw_scene(chance)
+        picture.save(folder / "my photos" / f"scene {number}.png")
+        rows += [(f"scene {number}.png", rewrite(caption)) for caption in captions[: 1 + number % 5]]
+    pd.DataFrame(rows, columns=["File name", "Caption"]).to_csv(folder / "captions.csv", sep=";", index=False)
 
 
 def encoded(picture, kind="PNG", **options):

@@ -1,6 +1,7 @@
 """Where the workflow's files are, and a new project that uses them."""
 
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -33,13 +34,18 @@ images: {images} # A folder. With null, images are looked for beside the caption
 runs: [att2in2/xe, att2in2/scst] # As model/method.
 
 # methods:
-#   xe: {{epochs: 20}}
+#   xe: {{epochs: 30}}
 #   scst: {{epochs: 10, reward: mine}}
 # rewards:
 #   mine: {{CIDEr: 1, "my_rewards:grounded": 0.5}} # A function in my_rewards.py, in this folder.
 """,
     ".gitignore": "/.snakemake/\n/store/\n/results/*/models/\n/results/*/pictures/\n__pycache__/\n",
 }
+
+
+def announce_package() -> None:
+    """Tells envs/captionrl.post-deploy.sh what to link into a new conda environment."""
+    os.environ["CAPTIONRL_PACKAGE"] = str(_PACKAGE)
 
 
 def write_project(folder: Path, captions: Path | None, images: Path | None) -> None:

@@ -1,7 +1,6 @@
 """From a CSV file and a folder of pictures to an exported model, and from that to captions."""
 
 import json
-import random
 import shutil
 
 import pandas as pd
@@ -14,11 +13,10 @@ from typer.testing import CliRunner
 from captionrl import Captioner
 from captionrl.cli import app
 from captionrl.config.layers import merged
-from captionrl.data.scenes import draw_scene
 from captionrl.errors import UserError
 from captionrl.inference import captioner
 from tests import stores
-from tests.stores import TINY, plan_of, snakemake
+from tests.stores import TINY, plan_of, snakemake, write_own_data
 
 MODEL = "results/own-captions/models/att2in2-xe-seed0"
 SETTINGS = merged(TINY, {"runs": ["att2in2/xe"], "precision": "fp32", "methods": {"xe": {"epochs": 12, "dropout": 0}}})
@@ -32,16 +30,6 @@ CHINESE = {
     "blue": "蓝色",
     "yellow": "黄色",
 }
-
-
-def write_own_data(folder, count, rewrite=str):
-    chance, rows = random.Random(0), []
-    (folder / "my photos").mkdir()
-    for number in range(count):
-        picture, captions = draw_scene(chance)
-        picture.save(folder / "my photos" / f"scene {number}.png")
-        rows += [(f"scene {number}.png", rewrite(caption)) for caption in captions[: 1 + number % 5]]
-    pd.DataFrame(rows, columns=["File name", "Caption"]).to_csv(folder / "captions.csv", sep=";", index=False)
 
 
 @pytest.fixture(scope="module")

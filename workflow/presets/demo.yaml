@@ -7,7 +7,7 @@ data:
   source: scenes
   sizes: {train: 600, val: 100, test: 200}
 
-policy_gradient: [show_tell/xe, show_tell/mixer_bcmr_a, show_tell/pg_cider]
+policy_gradient: [show_tell/xe, show_tell/mixer_bcmr_a, show_tell/pg_bcmr]
 official_scores: false
 
 encoders:
@@ -19,12 +19,12 @@ models:
   show_tell: {<<: *small, encoder: resnet}
 
 methods:
-  xe: {epochs: 8, batch: 20, learning_rate: 4.0e-3}
-  scst: &rl {epochs: 5, batch: 20, learning_rate: 1.0e-3}
-  ppo4: &ppo {epochs: 3, batch: 20, learning_rate: 3.0e-4}
+  xe: {epochs: 12, batch: 20, learning_rate: 4.0e-3, decay_every: 2, dropout: 0.1, sampling_max: 0}
+  scst: &rl {epochs: 4, batch: 20, learning_rate: 1.0e-3, dropout: 0.1}
+  ppo4: &ppo {epochs: 2, batch: 20, learning_rate: 3.0e-4}
   ppo8: *ppo
   mixer_bcmr_a: {<<: *rl, baseline_warmup: 60, baseline_learning_rate: 0.01, prefix_step: 4, prefix_every: 0.5}
-  pg_cider: {<<: *rl, samples: 2, baseline_warmup: 30, baseline_learning_rate: 0.01}
+  pg_bcmr: {<<: *rl, samples: 2, baseline_warmup: 30, baseline_learning_rate: 0.01}
 
 variance:
   images: 20

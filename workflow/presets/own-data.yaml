@@ -16,5 +16,5 @@ models:
   show_tell: *pooled
 
 methods:
-  xe: {epochs: 15, batch: 16, learning_rate: 2.0e-3, decay_every: 2}
-  scst: {epochs: 15, batch: 32, learning_rate: 3.0e-4}
+  xe: {epochs: 16, batch: 16, learning_rate: 2.0e-3, decay_every: 2}
+  scst: {epochs: 24, learning_rate: 1.0e-3, decay: 0.7, decay_every: 4}

@@ -1,12 +1,11 @@
-import os
 import sys
 from pathlib import Path
 
-import captionrl
 from captionrl.config.layers import load_settings
 from captionrl.errors import UserError
 from captionrl.planning.plan import Plan
 from captionrl.planning.resources import grown, job_threads
+from captionrl.project import announce_package
 
 ROOT = Path(str(workflow.current_basedir)).resolve().parents[1]  # A checkout, or the installed package.
 try:
@@ -22,7 +21,7 @@ FEATURES = STORE / "features" / "{features}"
 ENVIRONMENT = str(ROOT / "envs" / "captionrl.yaml")
 THREADS = job_threads(SETTINGS.threads, workflow.resource_settings.cores)
 GPU = int(SETTINGS.device != "cpu")
-os.environ["CAPTIONRL_PACKAGE"] = str(Path(captionrl.__file__).parent)  # For envs/captionrl.post-deploy.sh.
+announce_package()
 
 
 wildcard_constraints:

@@ -25,7 +25,7 @@ class Method(Strict):
     samples: PositiveInt = 5
     """Captions for each image in a step."""
     optimizer: Literal["adam", "sgd"] = "adam"
-    """How gradients become updates."""
+    """`adam` or `sgd`."""
     learning_rate: PositiveFloat
     """At the start of the run."""
     decay: float = Field(1.0, gt=0, le=1)
@@ -37,7 +37,7 @@ class Method(Strict):
     clip: PositiveFloat | None = 0.1
     """Each element of the gradient is clipped to plus or minus this. Null clips nothing."""
     average: Literal["tokens", "captions"] = "tokens"
-    """What the summed loss is divided by."""
+    """What the summed loss is divided by: the number of `tokens` or of `captions`."""
     validations: PositiveInt = 1
     """Validations in an epoch."""
     micro_batch: PositiveInt | None = None
@@ -46,6 +46,7 @@ class Method(Strict):
 
 class CrossEntropy(Method):
     start: str | None = None
+    """Null starts from fresh weights."""
     sampling_step: float = Field(0.05, ge=0, le=1)
     """Scheduled sampling rises by this every `sampling_every` epochs."""
     sampling_every: PositiveInt = 5
@@ -63,7 +64,7 @@ class ProximalPolicy(Method):
 
 class Reinforce(Method):
     baseline: Literal["none", "constant", "linear", "mlp"] = "linear"
-    """What is subtracted from the reward. `linear` and `mlp` are learned from the detached hidden state."""
+    """`none`, `constant`, or `linear` or `mlp`, which are learned from the detached hidden state."""
     constant: float = 0.5
     """The value of a constant baseline."""
     baseline_learning_rate: PositiveFloat = 1e-3
@@ -83,6 +84,7 @@ class Mixer(Reinforce):
 
 class Rollouts(Reinforce):
     baseline: Literal["none", "constant", "linear", "mlp"] = "mlp"
+    """As for `reinforce`, but fitted to Q."""
     continuations: PositiveInt = 3
     """K: continuations that estimate Q for each word."""
     top_words: NonNegativeInt = 0

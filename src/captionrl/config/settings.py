@@ -32,7 +32,7 @@ class Downloads(Strict):
 
 class Data(Strict):
     source: Literal["coco", "scenes", "own"] = "coco"
-    """COCO 2014, the demo's generated scenes, or your own data, which `captions` selects."""
+    """`coco`, the demo's `scenes`, or `own`, which setting `captions` selects."""
     split: Literal["karpathy", "slides"] = "karpathy"
     """`slides` draws a seeded split of the given sizes, and adds test2014 for the COCO test server."""
     subset: Path | None = None
@@ -44,12 +44,12 @@ class Data(Strict):
     held_out: float = Field(0.1, gt=0, lt=0.5)
     """The share of your own images that validate, and the share that test, if the captions give no split."""
     language: Language | Literal["auto"] = "auto"
-    """How your own captions are tokenized. METEOR and SPICE need `english`."""
+    """How your own captions are tokenized: `english`, `words` or `characters`. METEOR and SPICE need `english`."""
 
 
 class Encoder(Strict):
     weights: str
-    """A pretrained timm model."""
+    """A pretrained convolutional network, by its name in timm."""
     size: int = Field(ge=32, le=2048)
     """Images are resized to a square of this many pixels."""
     spatial: bool = True
@@ -138,9 +138,9 @@ class Settings(Strict):
     official_spice: bool = False
     """Add the Java SPICE, which needs CoreNLP."""
     device: Device = "auto"
-    """`auto` takes CUDA when it is present."""
+    """`cpu`, `cuda`, or `auto`, which takes CUDA when it is present."""
     precision: Precision = "auto"
-    """`auto` takes bf16 where the hardware has it."""
+    """`fp32`, `bf16`, or `auto`, which takes bf16 where the hardware has it."""
     gpus_per_run: PositiveInt = 1
     """Processes that share each batch of a run, one for each GPU, on one machine."""
     feature_shards: PositiveInt | None = None

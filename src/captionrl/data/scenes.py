@@ -12,7 +12,7 @@ from captionrl.files import write_json
 
 SIDE = 128
 COLOURS = {"red": (220, 30, 30), "green": (30, 170, 50), "blue": (30, 70, 230), "yellow": (245, 215, 20)}
-BACKGROUNDS = {"black": (15, 15, 15), "white": (245, 245, 245), "grey": (128, 128, 128)}
+BACKGROUNDS = {"black": (15, 15, 15), "white": (245, 245, 245)}
 SHAPES = {"circle": [1.0] * 48, "triangle": [1.15] * 3, "square": [1.1] * 4, "star": [1.2, 0.5] * 5}  # Corners' radii.
 NUMBERS = ("one", "two", "three")
 # Like people, most captions leave something out. Likelihood then favours short captions, and CIDEr complete ones.

@@ -29,6 +29,7 @@ def complete(
     plan: Tensor,
     uniforms: Tensor,
     counts: Tensor | None = None,
+    *,
     share: bool = True,
 ) -> Tensor:
     """Fill in the FREE entries of `plan` [rows, length], and return the tokens, padded with EOS.

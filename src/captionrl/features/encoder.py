@@ -83,7 +83,7 @@ class ImageEncoder:
             raise UserError(f"The encoder '{settings.weights}' gives no map of regions. Name a convolutional network.")
         self.channels, self.grid, self.regions = output.shape[1], output.shape[2:], output.shape[2:].numel()
         self._network = folded.to(hardware.device, hardware.dtype)
-        self._network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._network.to(memory_format=torch.channels_last)
 
     def resize(self, image: Image.Image) -> Tensor:
         """The whole image, uncropped, as uint8 [size, size, 3]."""

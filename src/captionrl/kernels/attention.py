@@ -64,7 +64,7 @@ class _Attend(torch.autograd.Function):
         return context, weights
 
     @staticmethod
-    def backward(ctx: Any, d_context: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+    def backward(ctx: Any, d_context: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:
         _, images, queries = ctx.rows
         d_scores, d_query, d_wide = torch.empty_like(ctx.weights), torch.zeros_like(queries), d_context.float()
         _backward(*ctx.regions, *ctx.rows, ctx.weights, d_wide, d_scores, d_query)

@@ -23,7 +23,7 @@ class Deferred(torch.autograd.Function):
         return shared[0].new_empty(0)
 
     @staticmethod
-    def backward(ctx: Any, _: Tensor | None) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+    def backward(ctx: Any, _: Tensor | None) -> tuple[Tensor | None, ...]:
         columns = list(zip(*ctx.tape, strict=True))
         ctx.tape.clear()
         return None, None, *ctx.finish(*columns)

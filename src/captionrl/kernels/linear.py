@@ -60,7 +60,7 @@ class _Once(torch.autograd.Function):
         return product(inputs, weight, bias)
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         inputs, weight = ctx.saved_tensors
         grad = grad.contiguous()
         return product(grad, weight.t()) if ctx.needs_input_grad[0] else None, *parameter_gradients([inputs], [grad])
@@ -87,7 +87,7 @@ class _Step(torch.autograd.Function):
         return product(inputs, layer.weight, layer.bias)
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         ctx.layer.tape.append((ctx.saved_tensors[0].detach(), grad))
         return product(grad, ctx.layer.transposed) if ctx.needs_input_grad[0] else None, None, None
 

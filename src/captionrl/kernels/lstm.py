@@ -35,7 +35,7 @@ class _Cell(torch.autograd.Function):
         return hidden, next_cell
 
     @staticmethod
-    def backward(ctx: Any, d_hidden: Tensor, d_next_cell: Tensor) -> tuple[Tensor, Tensor]:  # type: ignore[override]
+    def backward(ctx: Any, d_hidden: Tensor, d_next_cell: Tensor) -> tuple[Tensor, Tensor]:
         gates, cell, next_cell = ctx.saved_tensors
         d_gates, d_cell = gates.new_empty(gates.shape), cell.new_empty(cell.shape)
         _backward(gates, cell, next_cell, d_hidden, d_next_cell, d_gates, d_cell)

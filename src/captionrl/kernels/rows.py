@@ -30,7 +30,7 @@ class _Take(torch.autograd.Function):
         return table.index_select(0, index)
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:  # type: ignore[override]
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
         sums = grad.new_zeros(ctx.shape)
         _sum_groups(grad, *grouped(ctx.index, len(sums)), sums)
         return sums, None

@@ -57,7 +57,7 @@ class _LogProbs(torch.autograd.Function):
         return log_probs, entropy
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+    def backward(ctx: Any, grad: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:
         hidden, weight, words, logits, normalizer, probs = ctx.saved_tensors
         total = grad.sum(1)
         # The logits become their own gradient. Autograd refuses a second backward pass, as they have changed.

@@ -42,7 +42,7 @@ def export_model(plan: Plan, row: Row, language: Language, data: str, folder: Pa
         language=language,
         precision=run.precision,
         encoder=encoder,
-        preprocessing=encoder and tensor_header(copies[exported.ENCODER]),
+        preprocessing=tensor_header(copies[exported.ENCODER]) if encoder else None,
         **{key: blueprint[key] for key in ("decoder", "width", "normalize", "channels", "max_length", "words")},
     )
     for name, source in copies.items():

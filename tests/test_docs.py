@@ -1,0 +1,43 @@
+import re
+
+import pandas as pd
+import pytest
+import yaml
+
+from captionrl.config.reference import reference
+from captionrl.errors import UserError
+from captionrl.models.att2in2 import Att2in2
+from captionrl.run_inputs import RunInputs
+from captionrl.training.loop import train
+from tests.stores import ROOT, prepared_run
+
+PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+
+
+def test_the_configuration_page_is_current():
+    assert (ROOT / "docs/configuration.md").read_text().strip() == reference()
+
+
+def test_links_lead_to_files():
+    links = [(page, link) for page in PAGES for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text())]
+    assert len(links) > 20 and not [(page.name, link) for page, link in links if not (page.parent / link).exists()]
+
+
+@pytest.mark.parametrize(("page", "table"), [("README.md", "scst_ppo"), ("docs/results.md", "policy_gradient")])
+def test_the_tables_shown_are_the_committed_results(page, table):
+    assert (ROOT / f"results/coco-small/tables/{table}.md").read_text() in (ROOT / page).read_text()
+
+
+def test_the_examples_of_extending_train(tmp_path, monkeypatch):
+    page = (ROOT / "docs/extending.md").read_text()
+    for name, code in re.findall(r"```python\n# (\S+)\n(.*?)```", page, re.DOTALL):
+        (tmp_path / name).write_text(code)
+    monkeypatch.syspath_prepend(tmp_path)
+    settings = yaml.safe_load(re.search(r"```yaml\n(.*?)```", page, re.DOTALL)[1])
+    train(prepared_run(tmp_path, "plain/xe", settings, {"runs": ["plain/xe"]}))
+    train(run := prepared_run(tmp_path, "plain/leave_one_out", settings))
+    log = pd.read_csv(run.folder / "train.csv")
+    assert run.method.scale == 2 and (log["reward"] > 0).all() and (log["advantage"].abs() < 1e-6).all()
+    assert type(RunInputs(run, None).blueprint.build()).__bases__ == (Att2in2,)
+    with pytest.raises(UserError, match="nearest valid one is 'scale'"):
+        prepared_run(tmp_path, "plain/leave_one_out", settings, {"methods": {"leave_one_out": {"scal": 1}}})
