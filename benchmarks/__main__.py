@@ -3,6 +3,7 @@
 import argparse
 import csv
 import tempfile
+from importlib.util import find_spec
 from pathlib import Path
 
 import torch
@@ -11,6 +12,8 @@ from benchmarks import features, rewards, rollouts, spice, steps
 from benchmarks.harness import Case, Context, measure
 from benchmarks.utilisation import operations, product_rate
 from captionrl.hardware import choose_hardware, keep_freed_memory
+
+PEER_NEEDS = ("six", "yacs")
 
 
 def run(case: Case, context: Context, rounds: int) -> list:
@@ -39,11 +42,13 @@ def main() -> None:
         "--only", action="append", metavar="PREFIX", help="run only the cases that begin so; may be repeated"
     )
     parser.add_argument("--csv", type=Path, help="write case,ours,peer,ratio,target, in work per second")
-    parser.add_argument("--rounds", type=int, default=5, help="timed calls of the peer in each case (default 5)")
+    parser.add_argument("--rounds", type=int, default=3, help="timed calls of a slow peer (default 3)")
     arguments = parser.parse_args()
     for part in ("captioning", "cider/pyciderevalcap") if arguments.peer else ():
         if not (arguments.peer / part).is_dir():
             parser.error(f"{arguments.peer} has no {part}. Clone it with --recurse-submodules.")
+    if arguments.peer and (absent := [name for name in PEER_NEEDS if not find_spec(name)]):
+        parser.error(f"The peer needs more packages: pip install {' '.join(absent)}")
     keep_freed_memory()
     hardware = choose_hardware("auto", "auto")
     with tempfile.TemporaryDirectory() as scratch:
@@ -53,10 +58,10 @@ def main() -> None:
         if not chosen:
             parser.error(f"no case begins so. The cases are: {', '.join(case.name for case in cases)}")
         print(f"{hardware}, {torch.get_num_threads()} threads, torch {torch.__version__}", flush=True)
-        rows = [run(case, context, arguments.rounds) for case in chosen]
-    if arguments.csv:
-        with arguments.csv.open("w", newline="") as file:
-            csv.writer(file, lineterminator="\n").writerows([["case", "ours", "peer", "ratio", "target"], *rows])
+        with (arguments.csv or context.scratch / "unasked.csv").open("w", newline="", buffering=1) as file:
+            rows = csv.writer(file, lineterminator="\n")
+            rows.writerow(["case", "ours", "peer", "ratio", "target"])
+            rows.writerows(run(case, context, arguments.rounds) for case in chosen)
 
 
 if __name__ == "__main__":

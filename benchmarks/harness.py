@@ -12,6 +12,7 @@ import torch
 from captionrl.hardware import choose_hardware
 
 Work = Callable[[], object]
+LEAST_SECONDS = 3
 
 
 @dataclass(frozen=True)
@@ -60,13 +61,13 @@ def seconds(work: Work) -> float:
 
 
 def measure(sides: Sides, rounds: int) -> Timing:
-    """Each round calls the peer once, then ours for about as long, at most five times."""
+    """Each round calls the peer once, then ours for about as long, at most five times. Quick cases get more rounds."""
     first_call = seconds(sides.ours)
     repeats = 5
     if sides.peer:
         repeats = max(1, min(repeats, round(seconds(sides.peer) / seconds(sides.ours))))
     ours, peer = [], []
-    for _ in range(rounds):
+    while len(ours) < rounds * repeats or sum(ours) + sum(peer) < LEAST_SECONDS:
         if sides.peer:
             peer.append(seconds(sides.peer))
         ours += [seconds(sides.ours) for _ in range(repeats)]

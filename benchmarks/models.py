@@ -84,10 +84,8 @@ def training_step(
     task = Task(training_set()[1], reward or reward_of(context, {"CIDEr": 1}), length)
     learner, steps = Learner(pretrained_model(context, decoder), task, method, 0, hardware), iter(range(10**6))
 
-    def step() -> dict[str, float]:
-        number = next(steps)
-        return learner.step(
-            features.to(hardware.device).to(hardware.dtype), image_rows(images, number), number, epoch=25
-        )
+    def step(streamed: torch.Tensor | None = None) -> dict[str, float]:
+        number, batch = next(steps), features.to(hardware.device).to(hardware.dtype) if streamed is None else streamed
+        return learner.step(batch, image_rows(images, number), number, epoch=25)
 
     return step

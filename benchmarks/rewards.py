@@ -9,21 +9,23 @@ from functools import cache, partial
 from itertools import cycle, islice
 
 import numpy as np
+import torch
 from pycocoevalcap.bleu.bleu import Bleu
 from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.rouge.rouge import Rouge
 
 from benchmarks.coco import raw_captions, training_set
 from benchmarks.harness import Case, Context, Sides
-from benchmarks.models import reward_of
+from benchmarks.models import VOCABULARY, hardware_of, image_rows, pretrained_model, reward_of, stand_in_features
 from captionrl.data.vocabulary import EOS, UNK, to_text
+from captionrl.decoding.sampling import FREE, sample
 from captionrl.evaluation.official import OfficialMeteor
 from captionrl.metrics.catalog import METRIC_OF_KEY, STANDARD_KEYS
 from captionrl.metrics.reward import prepare_tables
+from captionrl.models.dropout import NO_DROPOUT
 
 IMAGES, SAMPLES, WIDTH = 64, 6, 20
 BATCHES = 64  # Each call takes the next, so the processor's cache does not hold the answers.
-MIN_COUNT = 6
 TEST_IMAGES = 5_000
 
 # A score of each metric, and the least ratio to pycocoevalcap's rate.
@@ -36,9 +38,9 @@ def references_of(image: int) -> list[np.ndarray]:
     return np.split(references.tokens[starts[0] : starts[-1]], starts[1:-1] - starts[0])
 
 
-def fluent_captions(images: np.ndarray, random: np.random.Generator) -> np.ndarray:
+def fluent_captions(images: np.ndarray, _: Context) -> np.ndarray:
     """Half of one reference and half of another: close to the references, as a trained model's captions are."""
-    tokens = np.full((len(images), WIDTH), EOS, np.int32)
+    tokens, random = np.full((len(images), WIDTH), EOS, np.int32), np.random.default_rng(0)
     for row, image in zip(tokens, images, strict=True):
         captions = references_of(image)
         first, second = (captions[index] for index in random.choice(len(captions), 2, replace=False))
@@ -47,31 +49,23 @@ def fluent_captions(images: np.ndarray, random: np.random.Generator) -> np.ndarr
     return tokens
 
 
-def early_captions(images: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """What a barely trained model samples: a word that may follow the last one, or one time in three any word.
-
-    They ignore the image, repeat themselves, and often reach the length limit.
-    """
-    _, references = training_set()
-    text = np.insert(references.tokens, references.caption_starts[:-1], EOS)
-    places = np.argsort(text[:-1], kind="stable")
-    starts = np.searchsorted(text[places], np.arange(len(references.words) + 1))
-    tokens = np.empty((len(images), WIDTH), np.int32)
-    last = np.full(len(images), EOS)
-    for position in range(WIDTH):
-        following = text[places[random.integers(starts[last], starts[last + 1])] + 1]
-        last = np.where(random.random(len(images)) < 1 / 3, random.choice(references.tokens, len(images)), following)
-        tokens[:, position] = last
-    return np.where(np.cumsum(tokens == EOS, axis=1) > 0, EOS, tokens)
+def early_captions(images: np.ndarray, context: Context) -> np.ndarray:
+    """Sampled from FC after a few updates. They ignore the image, repeat themselves and have rare words."""
+    hardware = hardware_of(context)
+    model = pretrained_model(context, "fc").to(hardware.device, hardware.dtype)
+    embedded = model.embed(stand_in_features(IMAGES, None).to(hardware.device, hardware.dtype))
+    rows = torch.arange(IMAGES * SAMPLES, device=hardware.device)
+    plan = torch.full((len(rows), WIDTH), FREE, device=hardware.device)
+    chance = torch.rand(len(images), WIDTH, generator=torch.Generator().manual_seed(0)).to(hardware.device)
+    drawn = [sample(model, embedded, NO_DROPOUT, rows // SAMPLES, rows, plan, part) for part in chance.split(len(rows))]
+    return torch.cat(drawn).int().cpu().numpy()
 
 
 @cache
-def batches(sample) -> list[tuple[np.ndarray, np.ndarray]]:
-    vocabulary, references = training_set()
-    random = np.random.default_rng(0)
-    images = random.choice(references.images, BATCHES * IMAGES, replace=False).repeat(SAMPLES)
-    tokens = sample(images, random)
-    tokens[tokens >= len(vocabulary.frequent(MIN_COUNT))] = UNK
+def batches(captions_of, context: Context) -> list[tuple[np.ndarray, np.ndarray]]:
+    images = image_rows(BATCHES * IMAGES, 0).repeat(SAMPLES)
+    tokens = captions_of(images, context)
+    tokens[tokens >= VOCABULARY] = UNK
     return list(zip(np.split(tokens, BATCHES), np.split(images, BATCHES), strict=True))
 
 
@@ -82,27 +76,30 @@ def as_text(tokens: np.ndarray, images: np.ndarray) -> tuple[dict, dict]:
 
 
 @cache
-def official_meteor() -> OfficialMeteor:
+def official_meteor(context: Context) -> OfficialMeteor:
     stack = ExitStack()
     atexit.register(stack.close)
     meteor = stack.enter_context(OfficialMeteor())
-    for batch in batches(fluent_captions)[-8:]:  # Java gets faster as it runs.
+    for batch in batches(fluent_captions, context)[-8:]:  # Java gets faster as it runs.
         meteor.compute_score(*as_text(*batch))
     return meteor
 
 
-def official_scorer(metric: str):
+def official_scorer(metric: str, context: Context):
     if metric == "meteor":
-        return official_meteor().compute_score
+        return official_meteor(context).compute_score
     # pycocoevalcap has no ROUGE-N, which is therefore held to BLEU's rate.
     bleu = partial(Bleu(4).compute_score, verbose=0)
     return {"cider": Cider().compute_score, "rouge_l": Rouge().compute_score, "bleu": bleu, "rouge_n": bleu}[metric]
 
 
-def reward_sides(key: str, sample, context: Context) -> Sides:
+def reward_sides(key: str, captions_of, context: Context) -> Sides:
     metric, reward = METRIC_OF_KEY[key], reward_of(context, {key: 1.0})
-    ours, theirs = cycle(batches(sample)), cycle([as_text(*batch) for batch in batches(sample)[:16]])
-    official = official_scorer(metric)
+    ours, theirs = (
+        cycle(batches(captions_of, context)),
+        cycle([as_text(*batch) for batch in batches(captions_of, context)[:16]]),
+    )
+    official = official_scorer(metric, context)
     return Sides(lambda: reward(*next(ours)), lambda: official(*next(theirs)), IMAGES * SAMPLES)
 
 
@@ -142,9 +139,9 @@ def command_sides(context: Context) -> Sides:
 
 CASES = [
     *(
-        Case(f"reward_{METRIC_OF_KEY[key]}_{kind}", target, partial(reward_sides, key, sample))
+        Case(f"reward_{METRIC_OF_KEY[key]}_{kind}", target, partial(reward_sides, key, captions_of))
         for key, target in TARGETS.items()
-        for kind, sample in (("fluent", fluent_captions), ("early", early_captions))
+        for kind, captions_of in (("fluent", fluent_captions), ("early", early_captions))
     ),
     Case("reward_prepare_ngrams", None, partial(preparation_sides, ("cider", "bleu", "rouge_l", "rouge_n"))),
     Case("reward_prepare_meteor", None, partial(preparation_sides, ("meteor",))),

@@ -11,21 +11,21 @@ from benchmarks.rewards import IMAGES, SAMPLES, batches, early_captions, fluent_
 from captionrl.data.vocabulary import to_text
 
 
-def spacy_parsing(sample) -> Work | None:
+def spacy_parsing(captions_of, context: Context) -> Work | None:
     """The tagger and the parser only, on captions that are already tokenized."""
     if not (find_spec("spacy") and find_spec("en_core_web_sm")):
         return None
     from captionrl.metrics.spice.teacher import Teacher
 
     teacher, words = Teacher(), training_set()[0].words
-    captions = cycle([[text.split() for text in to_text(tokens, words)] for tokens, _ in batches(sample)])
+    captions = cycle([[text.split() for text in to_text(tokens, words)] for tokens, _ in batches(captions_of, context)])
     return lambda: list(teacher.parse(next(captions)))
 
 
-def reward_sides(sample, context: Context) -> Sides:
+def reward_sides(captions_of, context: Context) -> Sides:
     reward = reward_of(context, {"SPICE_approx": 1.0})
-    ours = cycle(batches(sample))
-    return Sides(lambda: reward(*next(ours)), spacy_parsing(sample), IMAGES * SAMPLES)
+    ours = cycle(batches(captions_of, context))
+    return Sides(lambda: reward(*next(ours)), spacy_parsing(captions_of, context), IMAGES * SAMPLES)
 
 
 CASES = [

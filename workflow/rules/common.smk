@@ -69,6 +69,7 @@ onstart:
     pending = [path for each in workflow.dag.needrun_jobs() for path in each.output]
     try:
         if pending:
-            print(preflight(PLAN, pending, local=not workflow.non_local_exec), file=sys.stderr)
+            conda = any(method.name == "CONDA" for method in workflow.deployment_settings.deployment_method)
+            print(preflight(PLAN, pending, not workflow.non_local_exec, conda), file=sys.stderr)
     except UserError as error:
         sys.exit(f"Cannot start.\n{error}")

@@ -65,7 +65,7 @@ def network_fault(plan: Plan, pending: set[Path]) -> str | None:
     return None
 
 
-def preflight(plan: Plan, outputs: Iterable[str], local: bool) -> str:
+def preflight(plan: Plan, outputs: Iterable[str], local: bool, conda: bool = False) -> str:
     """`outputs` are those of the pending jobs. Returns what was found, or raises with every fault."""
     pending, settings = set(map(Path, outputs)), plan.settings
     settings.store.mkdir(parents=True, exist_ok=True)
@@ -78,7 +78,7 @@ def preflight(plan: Plan, outputs: Iterable[str], local: bool) -> str:
     faults = [network_fault(plan, pending)]
     if needed > free:
         faults.append("There is not enough disk. Free some, or move the store with `--config store=DIR`.")
-    if any(path.name.startswith("scores-official") for path in pending) and not shutil.which("java"):
+    if any(path.name.startswith("scores-official") for path in pending) and not (conda or shutil.which("java")):
         faults.append(JAVA_REMEDY)
     if any(path.name.startswith("scores-official_spice") for path in pending):
         from captionrl.evaluation.official import spice_class_path
