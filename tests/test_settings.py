@@ -3,6 +3,7 @@
 import shutil
 import sys
 import tomllib
+from unittest.mock import Mock
 
 import pytest
 import yaml
@@ -11,6 +12,8 @@ from captionrl.config.layers import read_yaml
 from captionrl.config.methods import OBJECTIVES
 from captionrl.config.settings import Data, Encoder, Model, Settings, Variance
 from captionrl.errors import UserError
+from captionrl.planning.preflight import check_own_code
+from captionrl.training.setup import build_learner
 from tests.stores import ROOT, plan_of
 
 
@@ -169,9 +172,29 @@ def test_editing_ones_own_code_reruns_just_its_runs(tmp_path, monkeypatch, key, 
     monkeypatch.syspath_prepend(tmp_path)
     (tmp_path / "mine.py").write_text(source)
     before = stored(plan_of(BASE, nested(key, value)))
+    planned = plan_of(BASE, nested(key, value))
     (tmp_path / "mine.py").write_text(f"{source}\nEDITED = True")
+    with pytest.raises(UserError, match="edited after this run was planned"):
+        build_learner(Mock(run=next(run for run in planned.runs.values() if run.own_code)), None)
     assert remade(before, stored(plan_of(BASE, nested(key, value)))) == expected
     sys.modules.pop("mine", None)
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "message"),
+    [
+        ("rewards.bcmr", {"json:dupms": 1}, "Cannot load the reward"),
+        ("models.fc.decoder", "json:JSONDecoder", "not a subclass"),
+    ],
+)
+def test_a_wrong_name_in_ones_own_module_is_found_before_any_job(key, value, message):
+    with pytest.raises(UserError, match=message):
+        check_own_code(plan_of(BASE, nested(key, value)))
+
+
+def test_imported_features_never_write_under_a_presets_name(tmp_path):
+    (tmp_path / "1.npy").touch()
+    assert plan_of({"features": tmp_path}).results.name == "coco-imported"
 
 
 def test_presets_share_no_output_and_refuse_other_captions(tmp_path, monkeypatch):

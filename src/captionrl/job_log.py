@@ -5,7 +5,7 @@ import io
 import sys
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stderr
+from contextlib import contextmanager, redirect_stderr, suppress
 from pathlib import Path
 from typing import TextIO
 
@@ -19,8 +19,9 @@ class _Both(io.TextIOBase):
 
     def write(self, text: str) -> int:
         for stream in self._streams:
-            stream.write(text.strip("\r "))  # Jobs share the terminal, so none may redraw a line.
-            stream.flush()
+            with suppress(OSError):  # The log may be on the disk whose filling up is being reported.
+                stream.write(text.strip("\r "))  # Jobs share the terminal, so none may redraw a line.
+                stream.flush()
         return len(text)
 
 
@@ -30,7 +31,10 @@ def explain(error: Exception) -> str:
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         return f"The disk is full ({error}). Free some space and run again: work goes on from its last checkpoint."
     if type(error).__name__ == "OutOfMemoryError":  # By name, as most jobs never import torch.
-        return "The GPU is out of memory. Lower the method's micro_batch, or max_rows for rollouts."
+        return (
+            "The GPU is out of memory. In training, lower the method's micro_batch, or max_rows for rollouts: the "
+            "update stays the same. Extraction and captioning need only a few GB, so see what else is using it."
+        )
     return "".join(traceback.format_exception(error))
 
 
@@ -46,5 +50,10 @@ def explained() -> Iterator[None]:
 @contextmanager
 def job_log(path: str | Path) -> Iterator[None]:
     allow_project_modules()
-    with Path(path).open("w", encoding="utf-8") as log, redirect_stderr(_Both(sys.stderr, log)), explained():
+    unbuffered = Path(path).open("wb", buffering=0)  # noqa: SIM115  Closing it must not try a failed write again.
+    with (
+        io.TextIOWrapper(unbuffered, "utf-8", "backslashreplace", write_through=True) as log,
+        redirect_stderr(_Both(sys.stderr, log)),
+        explained(),
+    ):
         yield

@@ -69,7 +69,12 @@ def test_restval_trains_and_a_broken_file_is_named(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "text", ["image_id,split\n7,train\n9,val\n", "\ufeffImage_ID;Split\r\n\r\n7; Train\r\n9;VAL", "7\ttrain\n9\tval"]
+    "text",
+    [
+        "image_id,split\n7,train\n9,val\n",
+        "\ufeffImage_ID;Split\r\n\r\n7; Train\r\n9;VAL",
+        "My 2 images\ntrain\t7\nval\t9",
+    ],
 )
 def test_a_subset_is_read_however_it_was_saved(tmp_path, text):
     (tmp_path / "subset.csv").write_bytes(text.encode())

@@ -35,6 +35,12 @@ def test_a_faulty_transfer_ends_with_the_right_bytes(tmp_path, faults, ranges):
         assert [start for _, start in server.requests] == [0, len(CONTENT) // 2]
 
 
+def test_only_failures_in_a_row_count(tmp_path):
+    with serving({"a.zip": CONTENT}, ["cut", *["refuse"] * 4] * 3) as server:
+        fetch(server, tmp_path / "a.zip")
+    assert (tmp_path / "a.zip").read_bytes() == CONTENT
+
+
 def test_a_later_job_resumes_the_partial_file(tmp_path):
     download.partial_file(tmp_path / "a.zip").write_bytes(CONTENT[:1000])
     with serving({"a.zip": CONTENT}) as server:

@@ -5,10 +5,11 @@ import zlib
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 
 from captionrl.data.image_check import check_images
 from captionrl.data.images import ImageSource, decode
+from captionrl.data.own.folder import image_files
 from captionrl.errors import UserError
 from tests.stores import encoded
 
@@ -36,6 +37,31 @@ def test_every_kind_of_photo_looks_as_a_viewer_shows_it(tmp_path, kind):
     (tmp_path / "My Photo.JPG").write_bytes(PHOTOS[kind])
     pixels = np.asarray(decode(tmp_path / "My Photo.JPG"), dtype=float)
     assert pixels.shape == (64, 96, 3) and np.abs(pixels - LEVELS[:, :, None]).mean() < 2
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_every_orientation_is_turned_as_pillow_does(kind, orientation):
+    (exif := Image.Exif())[0x0112] = orientation
+    content = encoded(Image.effect_noise((24, 16), 50), kind, exif=exif)
+    expected = ImageOps.exif_transpose(Image.open(io.BytesIO(content))).convert("RGB")
+    assert decode(io.BytesIO(content)) == expected
+
+
+def test_a_mistyped_exif_tag_does_no_harm():
+    tags = struct.pack("<HHHIHH", 2, 0x0112, 3, 1, 6, 0) + struct.pack("<HHI4sI", 0x011A, 2, 3, b"72", 0)
+    content = encoded(GREY, "JPEG", exif=b"Exif\0\0II*\0\x08\0\0\0" + tags)
+    assert decode(io.BytesIO(content)).size == (64, 96)
+
+
+def test_a_folder_gives_its_images_whatever_their_names_and_links(tmp_path):
+    for name in ("in/a.dat", "in/noext", "out/b.JPG"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_bytes(PHOTOS["grey"])
+    (tmp_path / "in/notes.txt").write_text("no image")
+    (tmp_path / "in/linked").symlink_to(tmp_path / "out")
+    (tmp_path / "out/circle").symlink_to(tmp_path / "in")
+    assert [path.name for path in image_files(tmp_path / "in")] == ["a.dat", "noext", "b.JPG"]
 
 
 def test_too_many_pixels_are_refused_from_the_header():

@@ -82,6 +82,7 @@ def test_an_unmatched_quote_in_a_flickr_list_is_text(tmp_path):
         ("image,text,description\na.jpg,A,B\n", "line 1: the captions could be in text or description"),
         ("image,caption,split\na.jpg,A dog,holdout\n", "line 2: the split is 'holdout'"),
         ("image,caption\na.jpg,Café\n".encode("cp1252"), "line 2: this is not UTF-8"),
+        ("image,split\na.jpg,train\n", "the header above line 2 has no column named caption"),
         ("what,ever\n1,2\n", "none of the first 50 lines is a header"),
         ("image,caption\n", "has no captions"),
     ],
@@ -108,6 +109,11 @@ def test_the_seeded_split_stays_when_images_are_added_or_reordered(tmp_path):
     assert before.items() <= after.items()
     assert Counter(after.values()) == pytest.approx({"train": 800, "val": 100, "test": 100}, abs=35)
     assert Counter(collection(tmp_path, few[:8]).splits.values()) == {"train": 4, "val": 2, "test": 2}
+
+
+def test_ids_are_those_that_a_results_file_is_read_with(tmp_path):
+    images = collection(tmp_path, ["19,a dog", "007,a cat", "a.jpg,a cow"], "image_id,caption").images()
+    assert {image.id for image in images} == {19, "007", "a.jpg"}
 
 
 def test_copies_of_an_image_never_cross_splits(tmp_path):

@@ -16,7 +16,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from captionrl.errors import UserError
 from captionrl.files import read_json
-from captionrl.job_log import explain
+from captionrl.job_log import explain, job_log
 from captionrl.training.learner import Learner
 from captionrl.training.loop import train
 from tests.stores import prepared_run
@@ -135,6 +135,13 @@ def test_a_full_disk_leaves_the_last_checkpoint_whole(store, tmp_path, monkeypat
     at_step(monkeypatch.setattr, 3, lambda _: pytest.fail("The checkpoint at step 4 was lost."))
     train(cut)
     assert outcome(cut) == outcome(whole)
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+def test_a_full_disk_is_explained_even_if_the_log_is_on_it(capsys):
+    with pytest.raises(SystemExit, match="1"), job_log("/dev/full"):
+        Path("/dev/full").write_text("weights")
+    assert capsys.readouterr().err.startswith("Error: The disk is full")
 
 
 def test_a_diverged_run_stops_with_the_step_and_keeps_its_checkpoint(store, tmp_path, monkeypatch):

@@ -22,6 +22,7 @@ class Run(Strict):
     model: Model
     method: SerializeAsAny[Method]
     reward: dict[str, float]
+    own_code: dict[str, str] = {}  # The hash of the source of each `module:name`, when the run was planned.
     seed: int
     device: Device = "auto"
     precision: Precision = "auto"

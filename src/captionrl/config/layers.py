@@ -65,4 +65,7 @@ def load_settings(root: Path, given: Mapping[str, Any]) -> Settings:
     if captions := given.get("captions", defaults.get("captions")):
         defaults = merged(defaults, _own_data(root, Path(str(captions))))
     settings = check(Settings, merged(defaults, given))
+    if not settings.captions:  # These are other experiments than the one that a preset's name stands for.
+        name = settings.name + "-imported" * bool(settings.features) + "-finetuned" * bool(settings.start_from)
+        settings = settings.model_copy(update={"name": name})
     return _finetuning(settings, settings.start_from) if settings.start_from else settings

@@ -1,6 +1,8 @@
-"""Finds the classes that users name as `module:Class`."""
+"""Finds the code that users name as `module:name`."""
 
+import hashlib
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import TypeVar
@@ -24,3 +26,15 @@ def load_class(path: str, base: type[Base]) -> type[Base]:
     if not (isinstance(found, type) and issubclass(found, base)):
         raise UserError(f"{path} is not a subclass of {base.__module__}.{base.__name__}.")
     return found
+
+
+def source_hash(path: str) -> str:
+    """Of the module that holds `module:name`, without importing it."""
+    module = path.partition(":")[0]
+    try:
+        spec = find_spec(module)
+    except (ImportError, ValueError):
+        spec = None
+    if spec is None or not spec.has_location:
+        raise UserError(f"{path}: there is no module '{module}'. Is it in the project or on PYTHONPATH?")
+    return hashlib.sha256(Path(str(spec.origin)).read_bytes()).hexdigest()

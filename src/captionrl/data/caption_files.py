@@ -100,8 +100,11 @@ def _field(entry: Any, name: str, where: str) -> Any:
 
 
 def _image_id(entry: Any, name: str, where: str) -> ImageId:
+    return plain_id(_field(entry, name, where), name, where)
+
+
+def plain_id(value: Any, name: str, where: str) -> ImageId:
     """42, 42.0 and "42" are one image."""
-    value = _field(entry, name, where)
     if type(value) is int or (type(value) is float and value.is_integer() and abs(value) < 2**53):
         return int(value)
     if isinstance(value, str):

@@ -18,6 +18,7 @@ from captionrl.progress import progress
 
 TIMEOUT = 30.0  # Seconds of silence after which a transfer counts as stalled.
 ATTEMPTS = 6  # In a row, without getting further.
+WHOLE_ATTEMPTS = 2  # At a file that arrives with the wrong checksum.
 FIRST_WAIT = 1.0
 CONNECTIONS = 8
 
@@ -58,26 +59,32 @@ def _append(archive: Archive, partial: Path) -> None:
                     break
 
 
+def _get_further(archive: Archive, partial: Path, before: int) -> None:
+    try:
+        _append(archive, partial)
+    except requests.RequestException:
+        if _length(partial) <= before:  # A cut transfer that got further costs no attempt.
+            raise
+    if _length(partial) <= before:
+        raise WrongBytes(f"the server sends fewer than the expected {archive.size:,} bytes")
+
+
 def _complete(archive: Archive, partial: Path) -> None:
-    while (before := _length(partial)) < archive.size:
-        try:
-            _append(archive, partial)
-        except requests.RequestException:
-            if _length(partial) <= before:  # A cut transfer that got further costs no attempt.
-                raise
-        if _length(partial) <= before:
-            raise WrongBytes(f"the server sends fewer than the expected {archive.size:,} bytes")
-    with partial.open("rb") as file:
-        found = hashlib.file_digest(file, "sha256").hexdigest()
-    if found != archive.sha256:
+    for _ in range(WHOLE_ATTEMPTS):
+        while (before := _length(partial)) < archive.size:
+            retrying()(_get_further, archive, partial, before)
+        with partial.open("rb") as file:
+            found = hashlib.file_digest(file, "sha256").hexdigest()
+        if found == archive.sha256:
+            return
         partial.unlink()
-        raise WrongBytes(f"its SHA-256 is {found}, not {archive.sha256}")
+    raise WrongBytes(f"its SHA-256 is {found}, not {archive.sha256}")
 
 
 def download_archive(archive: Archive, target: Path) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
     try:
-        retrying()(_complete, archive, partial_file(target))
+        _complete(archive, partial_file(target))
     except (requests.RequestException, WrongBytes) as error:
         raise UserError(f"Could not download {archive.url}: {error}") from error
     partial_file(target).replace(target)

@@ -1,6 +1,7 @@
 """Reads images from a folder, or straight from COCO's archives, which then need no unpacking."""
 
 import io
+import struct
 import warnings
 import zipfile
 from collections.abc import Sequence
@@ -8,7 +9,7 @@ from pathlib import Path
 from typing import IO
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 from pillow_heif import register_heif_opener
 
 register_heif_opener()
@@ -17,11 +18,27 @@ Image.MAX_IMAGE_PIXELS = MAX_PIXELS // 2  # Pillow warns at this, and refuses tw
 warnings.simplefilter("ignore", Image.DecompressionBombWarning)
 FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "TIFF", "BMP", "GIF", "PPM")
 SUFFIXES = {suffix for suffix, kind in Image.registered_extensions().items() if kind in FORMATS}
+_TURNS = ("FLIP_LEFT_RIGHT", "ROTATE_180", "FLIP_TOP_BOTTOM", "TRANSPOSE", "ROTATE_270", "TRANSVERSE", "ROTATE_90")
+UPRIGHT = {orientation: Image.Transpose[name] for orientation, name in enumerate(_TURNS, 2)}
+
+
+def looks_like_image(path: Path) -> bool:
+    """By its extension or, failing that, by its first bytes."""
+    if path.suffix.lower() in SUFFIXES:
+        return True
+    try:
+        with Image.open(path, formats=FORMATS):
+            return True
+    except Exception as error:
+        return isinstance(error, Image.DecompressionBombError)
 
 
 def upright_rgb(picture: Image.Image) -> Image.Image:
     """As a viewer shows it: turned by its EXIF tag, with 8 bits, and on white where it is transparent."""
-    picture = ImageOps.exif_transpose(picture)
+    picture.load()
+    # ImageOps.exif_transpose would also rewrite the other tags, and fails on those that cameras mistype.
+    if (turn := UPRIGHT.get(picture.getexif().get(ExifTags.Base.Orientation, 1))) is not None:
+        picture = picture.transpose(turn)
     if picture.mode.startswith("I"):  # 16-bit grey, which Pillow would clip instead of scaling.
         picture = Image.fromarray((np.asarray(picture).clip(0, 65535) >> 8).astype(np.uint8))
     if picture.has_transparency_data:
@@ -40,7 +57,7 @@ def decode(file: Path | IO[bytes], least_side: int | None = None) -> Image.Image
         raise OSError(f"it has more than {MAX_PIXELS:,} pixels") from error
     except UnidentifiedImageError as error:
         raise OSError(f"it is none of {', '.join(FORMATS)}") from error
-    except (ValueError, SyntaxError, EOFError, RuntimeError) as error:  # Each decoder has its own way to fail.
+    except (ValueError, SyntaxError, EOFError, RuntimeError, TypeError, struct.error) as error:  # Decoders differ.
         raise OSError(str(error).strip()) from error
 
 

@@ -19,8 +19,10 @@ def read_subset(path: Path) -> dict[ImageId, str]:
     """Read lines of `image_id,split` under a header."""
     splits: dict[ImageId, str] = {}
     for line, text in enumerate(path.read_text(encoding="utf-8-sig", errors="replace").lower().splitlines(), 1):
-        cells = [cell for cell in re.split(r'[\s,;|"]+', text) if cell]
-        if not cells or not (splits or cells[0].isdecimal() or cells[-1] in SPLITS):  # Titles and the header.
+        cells = sorted(cell for cell in re.split(r'[\s,;|"]+', text) if cell)  # Digits sort first.
+        if not cells or not (
+            splits or all(cell.isdecimal() or cell in SPLITS for cell in cells)
+        ):  # Titles and the header.
             continue
         if len(cells) != 2 or not cells[0].isdecimal() or cells[1] not in SPLITS:
             raise UserError(

@@ -71,7 +71,7 @@ class ImageEncoder:
         self.settings = settings
         self.least_side = 2 * settings.size  # Decoding a large JPEG to this size is quicker, and looks the same.
         # A CPU is fastest while a batch's activations stay in its cache.
-        pixels = 12 * 224**2 if hardware.device.type == "cpu" else 256 * 224**2
+        pixels = 12 * 224**2 if hardware.device.type == "cpu" else 128 * 224**2
         self.batch = max(1, pixels // settings.size**2)
         self._size = [settings.size, settings.size]
         self._interpolation = InterpolationMode(recipe.interpolation)
@@ -95,5 +95,6 @@ class ImageEncoder:
         """uint8 [images, size, size, 3] to the mean [images, channels] of the regions [images, regions, channels]."""
         pixels = pixels.to(self._hardware.device).permute(0, 3, 1, 2).float()
         normalized = transforms.normalize(pixels, self._mean, self._std, inplace=True).to(self._hardware.dtype)
-        regions = self._network(normalized).flatten(2).transpose(1, 2)
+        with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):  # fp32 must mean the same as on a CPU.
+            regions = self._network(normalized).flatten(2).transpose(1, 2)
         return regions.mean(1, dtype=torch.float32), regions

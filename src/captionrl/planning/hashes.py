@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -31,15 +30,3 @@ def file_hash(path: Path, key: str) -> str:
             return hashlib.file_digest(file, "sha256").hexdigest()
     except OSError as error:
         raise UserError(f"{key}: {path}: {error.strerror}") from error
-
-
-def source_hash(import_path: str, key: str) -> str:
-    """Of the module that holds a user's `module:name`."""
-    module = import_path.partition(":")[0]
-    try:
-        spec = find_spec(module)
-    except (ImportError, ValueError):
-        spec = None
-    if spec is None or spec.origin is None:
-        raise UserError(f"{key}: there is no module '{module}'. Is its folder on PYTHONPATH?")
-    return file_hash(Path(spec.origin), key)

@@ -9,12 +9,12 @@ from captionrl.config.exported import ENCODER
 from captionrl.config.jobs import Run
 from captionrl.config.layers import FINETUNED
 from captionrl.config.methods import Method, method_for
-from captionrl.config.plugins import allow_project_modules
+from captionrl.config.plugins import allow_project_modules, source_hash
 from captionrl.config.settings import GROUPS, Encoder, Settings
 from captionrl.errors import UserError
 from captionrl.metrics.catalog import ENGLISH_KEYS, metrics_of
 from captionrl.planning.checks import check_settings, require
-from captionrl.planning.hashes import essentials, short_hash, source_hash
+from captionrl.planning.hashes import essentials, short_hash
 from captionrl.planning.sources import Sources
 
 SHARD_IMAGES = 16_384
@@ -104,13 +104,15 @@ class Plan:
         features = self._features(model.encoder)
         metrics = metrics_of(key for key in reward if ":" not in key) if method.objective != "xe" else []
         tables = {metric: dataset / "tables" / f"{metric}-{short_hash('tables')}" for metric in metrics}
-        own_code = [path for path in (model.decoder, method.objective, *sorted(reward)) if ":" in path]
+        own_code = {
+            path: source_hash(path) for path in (model.decoder, method.objective, *sorted(reward)) if ":" in path
+        }
         self._require_english([key for key in reward if key in ENGLISH_KEYS], f"methods.{name}.reward")
         identity = short_hash(
             "run",
             [features.parent.name, start and start.name, sorted(table.name for table in tables.values()), seed],
             [essentials(model, "encoder"), essentials(method, "epochs", "start", "reward"), reward],
-            [source_hash(path, f"{model_name}/{name}") for path in own_code],
+            list(own_code.values()),
             settings.precision,
         )
         return Run(
@@ -123,6 +125,7 @@ class Plan:
             model=model,
             method=method,
             reward=reward,
+            own_code=own_code,
             seed=seed,
             device=settings.device,
             precision=settings.precision,

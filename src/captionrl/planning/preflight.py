@@ -3,12 +3,15 @@
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
+from pkgutil import resolve_name
 
 import requests
 
+from captionrl.config.plugins import load_class
 from captionrl.data.download import partial_file
 from captionrl.data.feature_files import feature_files
 from captionrl.errors import UserError
+from captionrl.metrics.reward import UserFunction
 from captionrl.planning.plan import Plan
 
 SMALLER = (
@@ -24,6 +27,7 @@ IMAGE_BYTES = 165_000  # COCO's mean.
 CHANNELS, STRIDE = 2048, 32  # Of ResNets and Inception-v3. Other encoders' sizes are estimated with these too.
 WEIGHTS_BYTES = 180e6
 COCO_WORDS = 10_000
+BASE_MODEL, BASE_OBJECTIVE = "captionrl.models.base:Decoder", "captionrl.objectives.base:Objective"
 
 
 def bytes_needed(plan: Plan, pending: set[Path]) -> float:
@@ -65,6 +69,16 @@ def network_fault(plan: Plan, pending: set[Path]) -> str | None:
     return None
 
 
+def check_own_code(plan: Plan) -> None:
+    """Importing it can take seconds, so a dry run checks only that its modules exist."""
+    for run in plan.runs.values():
+        for path in run.own_code:
+            if path in run.reward:
+                UserFunction(path)
+            else:
+                load_class(path, resolve_name(BASE_MODEL if path == run.model.decoder else BASE_OBJECTIVE))
+
+
 def preflight(plan: Plan, outputs: Iterable[str], local: bool, conda: bool = False) -> str:
     """`outputs` are those of the pending jobs. Returns what was found, or raises with every fault."""
     pending, settings = set(map(Path, outputs)), plan.settings
@@ -75,6 +89,7 @@ def preflight(plan: Plan, outputs: Iterable[str], local: bool, conda: bool = Fal
         from captionrl.hardware import choose_hardware  # Imports torch, which only a real run should wait for.
 
         found.append(f"Device: {choose_hardware(settings.device, settings.precision)}.")
+    check_own_code(plan)
     faults = [network_fault(plan, pending)]
     if needed > free:
         faults.append("There is not enough disk. Free some, or move the store with `--config store=DIR`.")

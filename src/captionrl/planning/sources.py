@@ -7,6 +7,7 @@ from captionrl.config.settings import Settings
 from captionrl.data.feature_files import feature_files
 from captionrl.data.karpathy import FILE_NAME
 from captionrl.data.own.collection import Collection
+from captionrl.data.own.folder import stamp
 from captionrl.data.own.formats import split_lists
 from captionrl.errors import UserError
 from captionrl.planning.hashes import essentials, file_hash, short_hash
@@ -47,7 +48,7 @@ class Sources:
         self.images_checked = self.dataset / f"images-checked-{short_hash('features', *self.identity)}.json"
 
     def imported_features(self, source: Path) -> Path:
-        stamps = [(path.name, (status := path.stat()).st_size, status.st_mtime_ns) for path in feature_files(source)]
+        stamps = [(path.name, stamp(path.stat())) for path in feature_files(source)]
         return self.settings.store / "features" / f"imported-{short_hash('features', self.dataset.name, stamps)}"
 
     def _archive(self, name: str) -> Path:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from captionrl.data.dataset import Dataset
 from captionrl.data.images import ImageSource
+from captionrl.errors import UserError
 from captionrl.files import read_json, replacing, write_json
 from captionrl.planning.plan import Plan, Row
 from captionrl.reporting.draw import draw_results
@@ -94,7 +95,10 @@ def publish(plan: Plan) -> str:
     folder, groups = plan.results, finished_groups(plan)
     rows = list({row.run.folder: row for rows in groups.values() for row in rows}.values())
     if not rows:
-        return "There is nothing to publish: the configuration lists no runs for this target."
+        raise UserError(
+            "No list of runs is finished. Either this target lists none, or your code or data changed while the "
+            "workflow ran, and starting it again will train on the new."
+        )
     dataset = Dataset(plan.sources.dataset)
     note, tested = describe_data(plan, dataset), dataset.rows("test").tolist()
     examples = sorted(random.Random(0).sample(tested, min(EXAMPLES, len(tested))))
@@ -120,6 +124,8 @@ def publish(plan: Plan) -> str:
     for row in rows:
         export_model(plan, row, dataset.language, f"{plan.settings.title}: {note}", folder / "models" / row.file_name)
     text = f"{draw_results(folder)} Models are in {folder / 'models'}."
+    if waiting := [group for group, listed in plan.rows.items() if listed and group not in groups]:
+        text += f" They leave out {' and '.join(waiting)}, whose runs are not in the store."
     try:
         source = ImageSource(plan.sources.images)
         pictures = [source.open(dataset.files[row], SIDE) for row in examples]

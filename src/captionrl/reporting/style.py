@@ -28,7 +28,8 @@ RC: Any = {
 
 def line_style(results: Results, method: str) -> dict[str, Any]:
     """One look for each method, in every figure."""
-    number = max(0, list(results.methods).index(method) - 1)  # XE, which comes first, is never beside the second.
+    rl = list(dict.fromkeys(run.split("/")[1] for run, objective in results.objectives.items() if objective != "xe"))
+    number = (rl if method in rl else list(results.methods)).index(method)  # XE and RL never share a figure.
     return {
         "color": COLOURS[number % len(COLOURS)],
         "marker": MARKERS[number % len(MARKERS)],

@@ -5,7 +5,9 @@ import sys
 import torch
 
 from captionrl.config.exported import DECODER
+from captionrl.config.plugins import source_hash
 from captionrl.data.limits import limit_warnings
+from captionrl.errors import UserError
 from captionrl.hardware import Hardware
 from captionrl.metrics.reward import Reward
 from captionrl.models.base import Decoder
@@ -33,6 +35,8 @@ def starting_model(inputs: RunInputs) -> Decoder:
 
 def build_learner(inputs: RunInputs, hardware: Hardware, team: Team = ALONE) -> Learner:
     run, references = inputs.run, inputs.dataset.training_references
+    if edited := [path for path, planned in run.own_code.items() if source_hash(path) != planned]:
+        raise UserError(f"The module of {edited[0]} was edited after this run was planned. Start the workflow again.")
     torch.manual_seed(run.seed)
     reward = Reward(run.reward if run.method.objective != "xe" else {}, run.tables, references)
     task = Task(references, reward, inputs.blueprint.max_length)

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from captionrl.config.settings import Data, Language
-from captionrl.data.caption_files import MAX_REFERENCES
+from captionrl.data.caption_files import MAX_REFERENCES, ImageId, plain_id
 from captionrl.data.karpathy import Image
 from captionrl.data.language import TOKENIZERS, detect_language
 from captionrl.data.own.entries import Entry
@@ -71,11 +71,14 @@ class Collection:
     def images(self) -> list[Image]:
         """Training images first."""
         tokenize, images = TOKENIZERS[self.language], []
+        files: dict[ImageId, str] = {}
         for file, entries in sorted(self.entries.items()):
             tokens = [tokenize(entry.caption) for entry in entries]
             if not all(tokens):
                 raise UserError(f"{entries[tokens.index([])].where}: the caption has no words.")
-            image_id = file if entries[0].id is None else entries[0].id
+            image_id = plain_id(file if entries[0].id is None else entries[0].id, "image_id", entries[0].where)
+            if (other := files.setdefault(image_id, file)) != file:
+                raise UserError(f"{entries[0].where}: {other} and {file} have the same id, {image_id}.")
             images.append(Image(image_id, file, self.splits[file], [entry.caption for entry in entries], tokens))
         return sorted(images, key=lambda image: SPLITS.index(image.split))
 

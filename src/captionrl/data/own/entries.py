@@ -59,8 +59,12 @@ class Columns:
             yield entry(where, cells[self.image], text, None if self.split is None else cells[self.split])
 
 
+def plain_name(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.lower())
+
+
 def find_columns(header: Sequence[str], where: str) -> Columns | None:
-    names = [re.sub(r"[\W_]", "", name.lower()) for name in header]
+    names = list(map(plain_name, header))
     image = next((field for field in IMAGE_FIELDS if field in names), None)
     kinds = {
         field: columns

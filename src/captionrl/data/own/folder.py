@@ -9,16 +9,26 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
-from captionrl.data.images import SUFFIXES
+from captionrl.data.images import looks_like_image
 from captionrl.errors import UserError
 
 
 def image_files(folder: Path) -> Iterator[Path]:
     """Below `folder`, in order. Hidden ones, such as the `._` files that macOS leaves, do not count."""
-    for parent, folders, names in os.walk(folder):
+    seen = set()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        if (real := Path(parent).resolve()) in seen:  # Links can make a circle.
+            folders.clear()
+            continue
+        seen.add(real)
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         paths = [Path(parent, name) for name in sorted(names) if not name.startswith(".")]
-        yield from (path for path in paths if path.suffix.lower() in SUFFIXES)
+        yield from (path for path in paths if path.is_file() and looks_like_image(path))
+
+
+def stamp(status: os.stat_result) -> tuple[int, int]:
+    """Stands for a file's content. Whole seconds survive tar and rsync."""
+    return status.st_size, int(status.st_mtime)
 
 
 def _plain(name: str) -> PurePosixPath:
@@ -60,7 +70,7 @@ class ImageFolder:
     def stamps(self, files: Iterable[str]) -> dict[str, tuple[int, int]]:
         """The size and date of each file that exists."""
         found = {file: (self.path / file).stat() for file in files if os.path.isfile(self.path / file)}  # noqa: PTH113
-        return {file: (status.st_size, status.st_mtime_ns) for file, status in found.items()}
+        return {file: stamp(status) for file, status in found.items()}
 
     def copies(self, files: Iterable[str]) -> list[list[str]]:
         """Groups of files with the same bytes."""

@@ -1,5 +1,6 @@
 """Reads a captions file of any of the formats in use."""
 
+import io
 import json
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -69,8 +70,8 @@ def split_lists(path: Path) -> dict[Path, str]:
 def read_entries(path: Path) -> list[Entry]:
     text, suffix = read_text(path), path.suffix.lower()
     if suffix in (".jsonl", ".ndjson"):
-        lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
-        found = _records((f"{path}, line {number}", _parse(line, path, number)) for number, line in lines)
+        lines = [(number, line) for number, line in enumerate(io.StringIO(text, newline=None), 1) if line.strip()]
+        found = _records((f"{path}, line {number}", _parse(line.rstrip(), path, number)) for number, line in lines)
     elif suffix != ".json":
         found = read_table(path, text)
     elif isinstance(content := _parse(text, path), list):

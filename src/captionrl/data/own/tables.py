@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from captionrl.data.own.entries import Columns, Entry, find_columns
+from captionrl.data.own.entries import IMAGE_FIELDS, SPLIT_FIELDS, Columns, Entry, find_columns, plain_name
 from captionrl.errors import UserError
 
 SEPARATORS = "\t,;|"
@@ -39,6 +39,9 @@ def _layout(path: Path, lines: list[str]) -> tuple[int, str, Columns, list[str]]
     """The first line of data, the separator, the columns, and the header if there is one."""
     for number, line in enumerate(lines[:HEADER_WITHIN]):
         if match := ROW_START.match(line):
+            above = "".join(lines[:number]).strip().rpartition("\n")[2].split(match[1])
+            if len(above) > 1 and (plain_name(above[0]) in IMAGE_FIELDS or plain_name(above[1]) in SPLIT_FIELDS):
+                raise UserError(f"{path}: the header above line {number + 1} has no column named caption or text.")
             return number, match[1], Columns(0, [1], None), []
         for separator in SEPARATORS:
             with suppress(csv.Error):
