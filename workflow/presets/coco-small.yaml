@@ -20,8 +20,8 @@ models:
 methods:
   xe: {epochs: 10, batch: 32, learning_rate: 2.0e-3, decay: 0.8, decay_every: 1, sampling_every: 2}
   scst: {epochs: 24, learning_rate: 1.0e-3, decay: 0.7, decay_every: 4}
-  ppo4: {epochs: 8, learning_rate: 4.0e-4, decay: 0.65, decay_every: 2}
-  ppo8: {epochs: 5, learning_rate: 3.0e-4, decay: 0.7, decay_every: 1}
+  ppo4: {epochs: 9, learning_rate: 2.0e-4, decay: 0.7, decay_every: 3}
+  ppo8: {epochs: 5, learning_rate: 1.0e-4, decay: 0.7, decay_every: 2}
 
   reinforce: &slides
     epochs: 24
@@ -34,7 +34,8 @@ methods:
   mixer_bcmr_a: &mixer {<<: *slides, prefix_every: 0.5}
   mixer_bcmr: {<<: *mixer, learning_rate: 0.2}
   pg_cider: &rollouts {<<: *slides, samples: 1}
-  pg_bleu4: *rollouts
+  # Most captions' BLEU-4 is 0. At the others' rate, the policy settles on a few stock phrases.
+  pg_bleu4: {<<: *rollouts, epochs: 20, samples: 2, learning_rate: 2.0e-4, decay_every: 7}
   pg_bcmr: *rollouts
   pg_spice: *rollouts
   pg_spider: *rollouts
