@@ -143,6 +143,7 @@ def test_names_find_their_files_but_never_another(tmp_path):
     ("caption", "language", "tokens"),
     [
         ("A man's dog.", "english", ["a", "man", "'s", "dog"]),
+        ("Two cats on a mat", "english", ["two", "cats", "on", "a", "mat"]),
         ("Ein Mädchen läuft in die Straße!", "words", ["ein", "mädchen", "läuft", "in", "die", "straße"]),
         ("A menina está a\u0300 mesa", "words", ["a", "menina", "está", "à", "mesa"]),
         ("एक कुत्ता।", "words", ["एक", "कुत्ता"]),

@@ -19,7 +19,7 @@ models:
   show_tell: {<<: *small, encoder: resnet}
 
 methods:
-  xe: {epochs: 12, batch: 20, learning_rate: 4.0e-3, decay_every: 2, dropout: 0.1, sampling_max: 0}
+  xe: {epochs: 16, batch: 20, learning_rate: 2.0e-3, decay_every: 4, dropout: 0.1, sampling_max: 0}
   scst: &rl {epochs: 4, batch: 20, learning_rate: 1.0e-3, dropout: 0.1}
   ppo4: &ppo {epochs: 2, batch: 20, learning_rate: 3.0e-4}
   ppo8: *ppo

@@ -9,7 +9,7 @@ from captionrl.data import ptb
 
 # Thai, Lao, Tibetan, Burmese, Khmer, kana and Han: the scripts that put no spaces between words.
 _UNSPACED = re.compile("[\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
-_ENGLISH = re.compile(r"\b(the|with|and|of)\b|^an? [ -~]*$", re.IGNORECASE)  # Nearly all of COCO's captions match.
+_ENGLISH = re.compile(r"\b(the|with|and|of|(on|in|at|is) an?)\b|^an? [ -~]*$", re.IGNORECASE)
 
 
 def _words(caption: str) -> list[str]:
