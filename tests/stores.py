@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import timm
 import torch
@@ -32,7 +33,7 @@ TINY = {
     "encoders": {"resnet": {"weights": NETWORK, "size": 64}},
     "models": dict.fromkeys(("fc", "att2in2", "show_tell"), SMALL),
     "methods": {
-        "xe": {**SHORT, "sampling_every": 1, "sampling_step": 0.2},
+        "xe": {**SHORT, "epochs": {"default": 2, "fc": 10}, "sampling_every": 1, "sampling_step": 0.2},
         **dict.fromkeys(("scst", "ppo4"), SHORT),
         **dict.fromkeys(("reinforce", "pg_cider"), LEARNED),
         "mixer_bcmr_a": {**LEARNED, "prefix_every": 0.5, "prefix_step": 3},
@@ -82,10 +83,15 @@ def write_untrained_weights(path, name=NETWORK):
     network = timm.create_model(name, num_classes=0, global_pool="")
     for module in network.modules():
         if isinstance(module, torch.nn.BatchNorm2d):  # Fresh ones do nothing, which would hide mistakes in folding.
-            module.weight.data.uniform_(*((1, 2) if name == NETWORK else (0.2, 0.6)))  # Deep ones would overflow.
+            module.weight.data.uniform_(0.2, 0.6)
             module.bias.data.normal_(0, 0.2)
             module.running_mean.normal_(0, 0.2)
     recipe = {"interpolation": "bicubic", "mean": [0.5, 0.4, 0.3], "std": [0.2, 0.25, 0.3]}
+    if name == NETWORK:  # With statistics fitted to scenes, even a random network tells them apart.
+        chance = random.Random(0)
+        pixels = np.stack([draw_scene(chance)[0].resize((64, 64)) for _ in range(32)]) / 255
+        scenes = torch.tensor((pixels - recipe["mean"]) / recipe["std"]).float().permute(0, 3, 1, 2)
+        torch.optim.swa_utils.update_bn([scenes], network)
     save_tensors(path, network.state_dict(), recipe, encoder.FORMAT)
     return network.eval()
 

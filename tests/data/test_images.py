@@ -45,7 +45,7 @@ def test_every_orientation_is_turned_as_pillow_does(kind, orientation):
     (exif := Image.Exif())[0x0112] = orientation
     content = encoded(Image.effect_noise((24, 16), 50), kind, exif=exif)
     expected = ImageOps.exif_transpose(Image.open(io.BytesIO(content))).convert("RGB")
-    assert decode(io.BytesIO(content)) == expected
+    np.testing.assert_array_equal(decode(io.BytesIO(content)), expected)
 
 
 def test_a_mistyped_exif_tag_does_no_harm():

@@ -19,8 +19,10 @@ from tests import stores
 from tests.stores import TINY, plan_of, snakemake, write_own_data
 
 MODEL = "results/own-captions/models/att2in2-xe-seed0"
-SETTINGS = merged(TINY, {"runs": ["att2in2/xe"], "precision": "fp32", "methods": {"xe": {"epochs": 12, "dropout": 0}}})
+XE = {"epochs": 30, "dropout": 0, "sampling_max": 0, "decay": 1}
+SETTINGS = merged(TINY, {"runs": ["att2in2/xe"], "precision": "fp32", "methods": {"xe": XE}})
 SETTINGS["encoders"] = {"resnet": {"weights": stores.NETWORK, "size": 96}}
+SETTINGS["models"] = merged(TINY["models"], {"att2in2": {"width": 32, "beam": 1}})
 CHINESE = {
     "one": "一个",
     "two": "两个",

@@ -21,7 +21,7 @@ methods:
   xe: {epochs: 10, batch: 32, learning_rate: 2.0e-3, decay: 0.8, decay_every: 1, sampling_every: 2}
   scst: {epochs: 24, learning_rate: 1.0e-3, decay: 0.7, decay_every: 4}
   ppo4: {epochs: 9, learning_rate: 2.0e-4, decay: 0.7, decay_every: 3}
-  ppo8: {epochs: 5, learning_rate: 1.0e-4, decay: 0.7, decay_every: 2}
+  ppo8: {epochs: 5, learning_rate: {default: 1.0e-4, fc: 3.0e-4}, decay: 0.7, decay_every: {default: 2, fc: 1}}
 
   reinforce: &slides
     epochs: 24
