@@ -4,21 +4,20 @@ import argparse
 import csv
 import tempfile
 from importlib.util import find_spec
+from itertools import groupby
 from pathlib import Path
 
 import torch
 
 from benchmarks import features, rewards, rollouts, spice, steps
-from benchmarks.harness import Case, Context, measure
+from benchmarks.harness import FP32, Case, Context, Sides, Timing, measure
 from benchmarks.utilisation import operations, product_rate
 from captionrl.hardware import choose_hardware, keep_freed_memory
 
 PEER_NEEDS = ("six", "yacs")
 
 
-def run(case: Case, context: Context, rounds: int) -> list:
-    sides = case.build(context)
-    timing = measure(sides, rounds)
+def report(case: Case, sides: Sides, timing: Timing, context: Context) -> list:
     ratio = timing.ours / timing.peer if timing.peer else None
     line = f"{case.name:32} {timing.ours:11,.1f}/s"
     if ratio:
@@ -61,7 +60,12 @@ def main() -> None:
         with (arguments.csv or context.scratch / "unasked.csv").open("w", newline="", buffering=1) as file:
             rows = csv.writer(file, lineterminator="\n")
             rows.writerow(["case", "ours", "peer", "ratio", "target"])
-            rows.writerows(run(case, context, arguments.rounds) for case in chosen)
+            for _, group in groupby(chosen, lambda case: case.name.removesuffix(FP32)):
+                built = {case: case.build(context) for case in group}
+                timings = measure(list(built.values()), arguments.rounds)
+                rows.writerows(
+                    report(*each, timing, context) for each, timing in zip(built.items(), timings, strict=True)
+                )
 
 
 if __name__ == "__main__":

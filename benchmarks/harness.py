@@ -2,7 +2,7 @@
 
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -12,7 +12,8 @@ import torch
 from captionrl.hardware import choose_hardware
 
 Work = Callable[[], object]
-LEAST_SECONDS = 3
+LEAST_SECONDS = 2
+FP32 = "_fp32"  # Ends the name of a case that is timed together with its twin, against one peer.
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Context:
         if self.device.type == "cuda":
             return [Case(name, on_gpu, partial(build, "auto"))]
         default = with_bf16 if choose_hardware("cpu", "auto").dtype == torch.bfloat16 else in_fp32
-        return [Case(name, default, partial(build, "auto")), Case(f"{name}_fp32", in_fp32, partial(build, "fp32"))]
+        return [Case(name, default, partial(build, "auto")), Case(f"{name}{FP32}", in_fp32, partial(build, "fp32"))]
 
 
 @dataclass(frozen=True)
@@ -60,16 +61,23 @@ def seconds(work: Work) -> float:
     return time.perf_counter() - start
 
 
-def measure(sides: Sides, rounds: int) -> Timing:
-    """Each round calls the peer once, then ours for about as long, at most five times. Quick cases get more rounds."""
-    first_call = seconds(sides.ours)
-    repeats = 5
-    if sides.peer:
-        repeats = max(1, min(repeats, round(seconds(sides.peer) / seconds(sides.ours))))
-    ours, peer = [], []
-    while len(ours) < rounds * repeats or sum(ours) + sum(peer) < LEAST_SECONDS:
-        if sides.peer:
-            peer.append(seconds(sides.peer))
-        ours += [seconds(sides.ours) for _ in range(repeats)]
-    peer_rate = sides.amount / statistics.median(peer) if peer else None
-    return Timing(sides.amount / statistics.median(ours), peer_rate, first_call)
+def measure(variants: Sequence[Sides], rounds: int) -> list[Timing]:
+    """The variants share the last one's peer.
+
+    Each round calls the peer once, then each of ours for about a sixth as long, from two to five times. Quick
+    cases get more rounds.
+    """
+    peer, first_calls = variants[-1].peer, [seconds(sides.ours) for sides in variants]
+    allowed = seconds(peer) / 6 if peer else 0
+    repeats = [max(2, min(5, round(allowed / first))) for first in first_calls]
+    ours: list[list[float]] = [[] for _ in variants]
+    theirs, start = [], time.perf_counter()
+    while len(theirs) < rounds or time.perf_counter() - start < LEAST_SECONDS:
+        theirs.append(seconds(peer) if peer else 0)
+        for sides, count, times in zip(variants, repeats, ours, strict=True):
+            times += [seconds(sides.ours) for _ in range(count)]
+    peer_rate = variants[-1].amount / statistics.median(theirs) if peer else None
+    return [
+        Timing(sides.amount / statistics.median(times), peer_rate, first)
+        for sides, times, first in zip(variants, ours, first_calls, strict=True)
+    ]
