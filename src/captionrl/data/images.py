@@ -5,6 +5,7 @@ import struct
 import warnings
 import zipfile
 from collections.abc import Sequence
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import IO
 
@@ -71,7 +72,7 @@ class ImageSource:
     def files(self, part: str) -> list[str]:
         """Of one of COCO's folders."""
         if part in self._archives:
-            return [name for name in self._archives[part].namelist() if not name.endswith("/")]
+            return [name for name in self._archives[part].namelist() if fnmatch(name, f"{part}/*.jpg")]
         return [f"{part}/{path.name}" for path in (self._folder / part).glob("*.jpg")]
 
     def open(self, file: str, least_side: int | None = None) -> Image.Image:
