@@ -2,12 +2,13 @@
 
 import math
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from captionrl.reporting.results import Results, metric_label, select
-from captionrl.reporting.style import line_style, new_figure
+from captionrl.reporting.style import COLOURS, line_style, new_figure
 
 
 def plot_curve(axes: Axes, results: Results, run: str, key: str, name_model: bool) -> None:
@@ -15,9 +16,16 @@ def plot_curve(axes: Axes, results: Results, run: str, key: str, name_model: boo
     method, mean = run.split("/")[1], by_images.mean()
     style = line_style(results, method)
     if name_model:  # Only in figures with one method, where colour is free to tell the models apart.
-        style["color"] = f"C{list(results.models).index(run.split('/')[0])}"
+        style["color"] = COLOURS[list(results.models).index(run.split("/")[0]) % len(COLOURS)]
     axes.plot(mean.index, mean, label=results.label(run) if name_model else results.methods[method], **style)
     axes.fill_between(mean.index, by_images.min(), by_images.max(), color=style["color"], alpha=0.15, linewidth=0)
+
+
+def let_outlier_leave(axes: Axes) -> None:
+    """One run that collapses would squeeze all others into a strip, so its line leaves the panel instead."""
+    lows, top = sorted(np.min(line.get_ydata()) for line in axes.lines), axes.dataLim.y1
+    if len(lows) > 3 and lows[1] - lows[0] > (span := top - lows[1]) / 2 > 0:
+        axes.set_ylim(lows[1] - 0.15 * span, top + 0.05 * span)
 
 
 def curve_figure(results: Results, title: str, runs: list[str], keys: list[str]) -> Figure:
@@ -31,6 +39,7 @@ def curve_figure(results: Results, title: str, runs: list[str], keys: list[str])
         axes = figure.add_subplot(rows, columns, number, title=metric_label(key), xlabel="Images seen")
         for run in runs:
             plot_curve(axes, results, run, key, name_model)
+        let_outlier_leave(axes)
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         axes.xaxis.set_major_locator(MaxNLocator(12 // columns))
     lines = list(figure.axes[0].lines)
