@@ -20,6 +20,7 @@ policy_gradient:
   - show_tell/pg_bcmr
   - show_tell/pg_spice
   - show_tell/pg_spider
+control: [] # The preset `control` fills it.
 runs: [] # Your own, such as att2in2/pg_spider.
 seeds: [0]
 
@@ -31,11 +32,15 @@ encoders:
   resnet: {weights: resnet101.tv_in1k, size: 448}
   inception: {weights: inception_v3.tv_in1k, size: 299, spatial: false}
 
+# The documents' models, then later ones.
 models:
   fc: {label: FC, decoder: fc, encoder: resnet, width: 512, min_count: 6, max_length: 16, beam: 2}
   att2in2: {label: Att2in2, decoder: att2in2, encoder: resnet, width: 512, min_count: 6, max_length: 16, beam: 2}
   show_tell:
     {label: Show and Tell, decoder: show_tell, encoder: inception, width: 512, min_count: 4, max_length: 30, beam: 1}
+  att2in: {label: Att2in, decoder: att2in, encoder: resnet}
+  updown: {label: UpDown, decoder: updown, encoder: resnet}
+  transformer: {label: Transformer, decoder: transformer, encoder: resnet}
 
 rewards:
   cider: {CIDEr: 1}
@@ -45,14 +50,16 @@ rewards:
   # The slides print 5.0 for BLEU-1; the paper that they present has 0.5.
   bcmr: {Bleu_1: 0.5, Bleu_2: 0.5, Bleu_3: 1, Bleu_4: 1, CIDEr: 1, METEOR: 5, ROUGE_L: 2}
 
-# Any value of a method may be a table by model, with a `default`.
+# Any value of a method may be a table by model, with a `default`. A list of values is a sweep.
 methods:
   xe:
     label: XE
     objective: xe
     epochs: {default: 25, att2in2: 20}
     batch: {default: 128, att2in2: 64}
-    learning_rate: 5.0e-4
+    learning_rate: {default: 5.0e-4, transformer: 2.0e-4}
+    warmup: {default: 0, transformer: 1}
+    dropout: {default: 0.5, transformer: 0.1}
     decay: 0.8
     decay_every: 3
     sampling_step: 0.05
@@ -75,12 +82,30 @@ methods:
     <<: *rl
     label: SCST-PPO-4
     objective: ppo
+    against: scst
     updates: 4
     epsilon: 0.2
     dropout: 0
     clip: null
     average: captions
   ppo8: {<<: *ppo, label: SCST-PPO-8, updates: 8}
+
+  # The matched control: these differ only in the objective, and each picks its learning rate from one grid.
+  matched_scst: &matched
+    <<: *rl
+    label: Matched SCST
+    objective: scst
+    learning_rate: [2.5e-5, 5.0e-5, 1.0e-4]
+    choose: true
+    dropout: 0
+    clip: null
+    average: captions
+  matched_ppo4: &matched_ppo {<<: *matched, label: Matched PPO-4, objective: ppo, updates: 4, against: matched_scst}
+  unclipped_ppo4: {<<: *matched_ppo, label: Unclipped PPO-4, epsilon: null}
+
+  # Later methods.
+  rloo: {<<: *rl, label: RLOO, objective: rloo, dropout: {default: 0.5, transformer: 0.1}}
+  grpo: {<<: *rl, label: GRPO, objective: grpo, dropout: 0, clip: null}
 
   # Liu et al. The slides give no schedules, so these take the RL settings above.
   reinforce: {<<: *rl, label: REINFORCE, objective: reinforce, baseline: linear}

@@ -14,7 +14,8 @@ from benchmarks.harness import Case, Context, Sides, Work
 from benchmarks.models import CHANNELS, hardware_of, method_of, stand_in_features, training_step
 from captionrl.config.settings import Encoder
 from captionrl.data.images import ImageSource
-from captionrl.features.encoder import ImageEncoder, fetch_weights
+from captionrl.features.backbones import fetch_weights
+from captionrl.features.encoder import ImageEncoder
 from captionrl.features.extract import extract_features
 from captionrl.features.reader import FeatureReader
 from captionrl.features.shards import join_shards

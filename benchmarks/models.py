@@ -11,7 +11,7 @@ from captionrl.config.methods import OBJECTIVES
 from captionrl.hardware import Hardware, choose_hardware
 from captionrl.metrics.catalog import metrics_of
 from captionrl.metrics.reward import Reward, prepare_tables
-from captionrl.models.catalog import DECODERS
+from captionrl.models.catalog import decoder_class
 from captionrl.objectives.base import Task
 from captionrl.training.learner import Learner
 
@@ -41,9 +41,10 @@ def method_of(objective: str, **settings):
 @cache
 def pretrained_weights(context: Context, decoder: str) -> dict[str, torch.Tensor]:
     torch.manual_seed(0)
-    model, hardware = DECODERS[decoder](CHANNELS, VOCABULARY, WIDTH), hardware_of(context)
+    model, hardware = decoder_class(decoder)(CHANNELS, VOCABULARY, WIDTH), hardware_of(context)
     task = Task(training_set()[1], None, LENGTH)
-    learner = Learner(model, task, method_of("xe", learning_rate=2e-3, samples=1), 0, hardware)
+    settings = {"learning_rate": 5e-4, "dropout": 0} if decoder == "transformer" else {"learning_rate": 2e-3}
+    learner = Learner(model, task, method_of("xe", samples=1, **settings), 0, hardware)
     features = stand_in_features(96, 4 if model.features == "spatial" else None).to(hardware.device, hardware.dtype)
     for step in range(PRETRAINING_STEPS):
         learner.step(features, image_rows(len(features), step), step, 0)
@@ -51,7 +52,7 @@ def pretrained_weights(context: Context, decoder: str) -> dict[str, torch.Tensor
 
 
 def pretrained_model(context: Context, decoder: str):
-    model = DECODERS[decoder](CHANNELS, VOCABULARY, WIDTH)
+    model = decoder_class(decoder)(CHANNELS, VOCABULARY, WIDTH)
     model.load_state_dict(pretrained_weights(context, decoder))
     return model
 

@@ -21,23 +21,11 @@ from PIL import Image
 from benchmarks.coco import training_set
 from benchmarks.harness import Context, Work
 from benchmarks.models import CHANNELS, LENGTH, STILL, VOCABULARY, WIDTH, image_rows, stand_in_features
+from benchmarks.peer_weights import load_ours
+from captionrl.data.references import References
 from captionrl.data.vocabulary import UNK
 
 SAMPLES = 5
-SHARED_NAMES = {"output": "logit"}
-NAMES = {
-    "fc": {"image": "fc_embed", "words": "embed", "from_input": "_core.i2h", "from_hidden": "_core.h2h"},
-    "att2in2": {
-        "regions": "att_embed.0",
-        "words": "embed.0",
-        "key": "ctx2att",
-        "query": "core.attention.h2att",
-        "score": "core.attention.alpha_net",
-        "from_input": "core.i2h",
-        "from_hidden": "core.h2h",
-        "from_context": "core.a2c",
-    },
-}
 _current: list[Work] = []  # In the peer's process: the work that is being timed.
 
 
@@ -73,48 +61,46 @@ def in_peer(context: Context, build, *arguments) -> Work | None:
     return lambda: _process(context).submit(_call).result()
 
 
-def _options(decoder: str) -> Namespace:
+def peer_options(decoder: str, vocabulary: int = VOCABULARY, **changes) -> Namespace:
     from captioning.utils import opts
 
     sys.argv = ["train.py"]
     options = opts.parse_opt()
     vars(options).update(
         caption_model={"fc": "newfc"}.get(decoder, decoder),
-        vocab={str(number): f"w{number}" for number in range(1, VOCABULARY)},
-        vocab_size=VOCABULARY - 1,
+        vocab={str(number): f"w{number}" for number in range(1, vocabulary)},
+        vocab_size=vocabulary - 1,
         seq_length=LENGTH,
         max_length=LENGTH,
         train_sample_n=SAMPLES,
         learning_rate=STILL,
     )
     assert (options.rnn_size, options.att_feat_size) == (WIDTH, CHANNELS)
+    vars(options).update(changes)
     return options
 
 
 def _model(context: Context, decoder: str, weights: dict[str, torch.Tensor]):
-    """Its model with our weights, so that both sides sample from one distribution."""
     from captioning import models
 
-    model, state = models.setup(_options(decoder)), {}
-    for name, weight in weights.items():
-        layer, _, part = name.partition(".")
-        target = f"{(SHARED_NAMES | NAMES[decoder])[layer]}.{part or 'weight'}"
-        state[target] = weight.t() if part == "weight" else weight.reshape(model.state_dict()[target].shape)
-    assert set(model.load_state_dict(state, strict=False).missing_keys) <= {"core.attention.alpha_net.bias"}
+    sizes = {"N_enc": 6, "N_dec": 6, "d_model": WIDTH, "d_ff": 4 * WIDTH} if decoder == "transformer" else {}
+    load_ours(model := models.setup(peer_options(decoder, **sizes)), decoder, weights)
     return model.to(context.device)
 
 
 def _features(images: int, regions: int | None) -> tuple[torch.Tensor, torch.Tensor]:
     features = stand_in_features(images, regions).float()
-    return (torch.zeros(images, 0), features) if regions else (features, torch.zeros(images, 0, 0))
+    return (features.mean(1), features) if regions else (features, torch.zeros(images, 0, 0))
 
 
-@cache
-def _start_reward() -> None:
-    from captioning.utils.rewards import init_scorer
+def start_reward(references: References, vocabulary: int) -> None:
+    """Gives its CIDEr the document frequencies. Only the first call counts."""
+    from captioning.utils import rewards
 
-    references, frequencies = training_set()[1], defaultdict(float)
-    words = [str(token) for token in np.where(references.tokens < VOCABULARY, references.tokens, UNK).tolist()]
+    if rewards.CiderD_scorer:
+        return
+    frequencies = defaultdict(float)
+    words = [str(token) for token in np.where(references.tokens < vocabulary, references.tokens, UNK).tolist()]
     captions = [[*words[start:end], "0"] for start, end in pairwise(references.caption_starts)]
     for first, last in pairwise(references.image_starts):
         for gram in {
@@ -127,42 +113,45 @@ def _start_reward() -> None:
     os.makedirs("data", exist_ok=True)  # noqa: PTH103
     with open("data/train.p", "wb") as file:  # noqa: PTH123
         pickle.dump({"document_frequency": frequencies, "ref_len": references.images}, file)
-    init_scorer("train")
+    rewards.init_scorer("train")
 
 
-def _captions(rows: np.ndarray) -> np.ndarray:
-    return (
-        training_set()[1]
-        .pick(rows, SAMPLES, np.zeros(len(rows)), VOCABULARY, LENGTH)
-        .reshape(len(rows), SAMPLES, LENGTH)
-    )
+def picked(references: References, rows: np.ndarray, vocabulary: int) -> np.ndarray:
+    return references.pick(rows, SAMPLES, np.zeros(len(rows)), vocabulary, LENGTH).reshape(len(rows), SAMPLES, LENGTH)
+
+
+def update(wrapper, optimizer, features, captions: np.ndarray, loss: str, autocast: bool = False) -> float:
+    """The body of its training loop, without its data loader. `loss` is xe, scst or structure."""
+    device = next(wrapper.parameters()).device
+    labels = torch.from_numpy(np.pad(captions, ((0, 0), (0, 0), (1, 1))))
+    masks = (torch.arange(LENGTH + 2) < (labels > 0).sum(2, keepdim=True) + 2).float()
+    tensors = [tensor.to(device) for tensor in (*features, labels, masks)]
+    flags = (loss == "scst", loss == "structure", False)
+    optimizer.zero_grad()
+    with torch.autocast(device.type, torch.bfloat16, enabled=autocast):
+        total = wrapper(*tensors, None, list(captions), torch.arange(len(captions)), *flags)["loss"].mean()
+    total.backward()
+    torch.nn.utils.clip_grad_value_(wrapper.parameters(), wrapper.opt.grad_clip_value)
+    optimizer.step()
+    return total.item()
 
 
 def training_step(
     context: Context, decoder: str, weights, regions: int | None, images: int, scst: bool, sampling: float
 ) -> Work:
-    """The body of its training loop, without its data loader."""
     from captioning.modules.loss_wrapper import LossWrapper
     from captioning.utils.misc import build_optimizer
 
-    model, options = _model(context, decoder, weights), _options(decoder)
+    model, options = _model(context, decoder, weights), peer_options(decoder)
     model.ss_prob = sampling
     wrapper, optimizer = LossWrapper(model, options).train(), build_optimizer(model.parameters(), options)
     features, steps = _features(images, regions), count()
     if scst:
-        _start_reward()
+        start_reward(training_set()[1], VOCABULARY)
 
     def step() -> float:
-        captions = _captions(image_rows(images, next(steps)))
-        labels = torch.from_numpy(np.pad(captions, ((0, 0), (0, 0), (1, 1))))
-        masks = (torch.arange(LENGTH + 2) < (labels > 0).sum(2, keepdim=True) + 2).float()
-        tensors = [tensor.to(context.device) for tensor in (*features, labels, masks)]
-        optimizer.zero_grad()
-        loss = wrapper(*tensors, None, list(captions), torch.arange(images), scst, False, False)["loss"].mean()
-        loss.backward()
-        torch.nn.utils.clip_grad_value_(model.parameters(), options.grad_clip_value)
-        optimizer.step()
-        return loss.item()
+        captions = picked(training_set()[1], image_rows(images, next(steps)), VOCABULARY)
+        return update(wrapper, optimizer, features, captions, "scst" if scst else "xe")
 
     return step
 

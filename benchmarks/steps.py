@@ -30,6 +30,8 @@ BEAM = 5
 def step_sides(work: str, decoder: str, regions: int | None, images: int, precision: str, context: Context) -> Sides:
     sampling = 0.25 * (work == "xe_sampling")
     method = method_of("scst") if work == "scst" else method_of("xe", sampling_max=sampling)
+    if decoder == "transformer":  # As the peer's own configuration has it.
+        method = method.model_copy(update={"dropout": 0.1})
     weights = pretrained_weights(context, decoder)
     return Sides(
         training_step(context, decoder, regions, images, method, precision),
@@ -66,4 +68,7 @@ def cases(context: Context) -> list[Case]:
             found += context.at_both_precisions(f"{work}_{shape}", targets, partial(sides, 64))
             if work in ("scst", "xe") and shape != "att2in2_196":
                 found += [Case(f"{work}_{shape}_batch{size}", None, partial(sides, size, "auto")) for size in (10, 256)]
+    # The peer's Transformer keeps every prefix's activations, so it gets its own batch of 10.
+    for name, decoder, images in (("updown_49", "updown", 64), ("transformer_49_batch10", "transformer", 10)):
+        found.append(Case(f"scst_{name}", 6, partial(step_sides, "scst", decoder, 49, images, "auto")))
     return found + [Case(f"ppo_4_{shape}", 1 / 3, partial(ppo_sides, *model)) for shape, model in SHAPES.items()]

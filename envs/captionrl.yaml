@@ -9,6 +9,7 @@ dependencies:
       - filelock>=3.12
       - h5py>=3.10
       - huggingface-hub>=0.24
+      - jinja2>=3.1
       - matplotlib>=3.8
       - numba>=0.60
       - numpy>=1.26
@@ -22,6 +23,7 @@ dependencies:
       - pyyaml>=6
       - requests>=2.31
       - safetensors>=0.4.3
+      - scipy>=1.11
       - snowballstemmer>=2.2,<3
       - tenacity>=8.2
       - tensorboard>=2.16

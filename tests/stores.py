@@ -16,7 +16,7 @@ from captionrl.config.layers import load_settings, merged
 from captionrl.data.dataset import Dataset
 from captionrl.data.prepare import prepare_dataset
 from captionrl.data.scenes import draw_scene, write_scenes
-from captionrl.features import encoder
+from captionrl.features import backbones
 from captionrl.features.shards import join_shards
 from captionrl.features.store import FeatureWriter
 from captionrl.metrics.reward import prepare_tables
@@ -80,7 +80,7 @@ def prepared_run(store, name, *layers):
 
 def write_untrained_weights(path, name=NETWORK):
     torch.manual_seed(0)
-    network = timm.create_model(name, num_classes=0, global_pool="")
+    network = timm.create_model(name, num_classes=0)
     for module in network.modules():
         if isinstance(module, torch.nn.BatchNorm2d):  # Fresh ones do nothing, which would hide mistakes in folding.
             module.weight.data.uniform_(0.2, 0.6)
@@ -92,7 +92,7 @@ def write_untrained_weights(path, name=NETWORK):
         pixels = np.stack([draw_scene(chance)[0].resize((64, 64)) for _ in range(32)]) / 255
         scenes = torch.tensor((pixels - recipe["mean"]) / recipe["std"]).float().permute(0, 3, 1, 2)
         torch.optim.swa_utils.update_bn([scenes], network)
-    save_tensors(path, network.state_dict(), recipe, encoder.FORMAT)
+    save_tensors(path, network.state_dict(), recipe, backbones.FORMAT)
     return network.eval()
 
 

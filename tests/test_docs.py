@@ -9,9 +9,9 @@ from captionrl.errors import UserError
 from captionrl.models.att2in2 import Att2in2
 from captionrl.run_inputs import RunInputs
 from captionrl.training.loop import train
-from tests.stores import ROOT, prepared_run
+from tests.stores import ROOT, plan_of, prepared_run
 
-PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("config/*.md")]
 
 
 def test_the_configuration_page_is_current():
@@ -28,6 +28,14 @@ def test_the_tables_shown_are_the_committed_results(page, table):
     assert (ROOT / f"results/coco-small/tables/{table}.md").read_text() in (ROOT / page).read_text()
 
 
+@pytest.mark.parametrize("page", ["methods", "comparing", "reproduce", "rating"])
+def test_the_settings_shown_are_valid(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "theirs.json").touch()
+    shown = re.findall(r"```yaml\n(.*?)```", (ROOT / f"docs/{page}.md").read_text(), re.DOTALL)
+    assert shown and all(plan_of(yaml.safe_load(settings)).runs for settings in shown)
+
+
 def test_the_examples_of_extending_train(tmp_path, monkeypatch):
     page = (ROOT / "docs/extending.md").read_text()
     for name, code in re.findall(r"```python\n# (\S+)\n(.*?)```", page, re.DOTALL):
@@ -35,9 +43,10 @@ def test_the_examples_of_extending_train(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     settings = yaml.safe_load(re.search(r"```yaml\n(.*?)```", page, re.DOTALL)[1])
     train(prepared_run(tmp_path, "plain/xe", settings, {"runs": ["plain/xe"]}))
-    train(run := prepared_run(tmp_path, "plain/leave_one_out", settings))
+    train(run := prepared_run(tmp_path, "plain/weighted", settings))
     log = pd.read_csv(run.folder / "train.csv")
-    assert run.method.scale == 2 and (log["reward"] > 0).all() and (log["advantage"].abs() < 1e-6).all()
+    assert run.method.temperature == 0.2 and (log["reward"] > 0).all() and (log["weight"] == 0.2).all()
+    assert len((tmp_path / "my_objectives.py").read_text().splitlines()) < 40
     assert type(RunInputs(run, None).blueprint.build()).__bases__ == (Att2in2,)
-    with pytest.raises(UserError, match="nearest valid one is 'scale'"):
-        prepared_run(tmp_path, "plain/leave_one_out", settings, {"methods": {"leave_one_out": {"scal": 1}}})
+    with pytest.raises(UserError, match="nearest valid one is 'temperature'"):
+        prepared_run(tmp_path, "plain/weighted", settings, {"methods": {"weighted": {"temprature": 1}}})

@@ -37,7 +37,23 @@ def nested(key, value):
         ("methods.xe.batch", 0, "methods.xe.batch: .*greater than 0"),
         ("methods.xe.learning_rate", float("nan"), "methods.xe.learning_rate"),
         ("models.att2in2.encoder", "inception", "attention needs encoders.inception.spatial"),
-        ("models.fc.decoder", "att2in", "models.fc.decoder: .*'att2in2'"),
+        ("models.fc.decoder", "up_down", "models.fc.decoder: .*'updown'"),
+        ("models.transformer.options", {"layer": 2}, "models.transformer.options: .*'layers'"),
+        ("models.transformer.options", {"heads": 7}, "7 does not divide the width 512"),
+        ("methods.rloo.samples", 1, "methods.rloo.samples: .*2"),
+        ("methods.xe.kl_weight", 1, "methods.xe.kl_weight"),
+        ("methods.scst.batch", [8, 0], "methods.scst.batch: .*greater than 0"),
+        ("methods.scst.batch", [], "its lists give 0 runs"),
+        ("methods.scst.batch", list(range(1, 300)), "its lists give 299 runs"),
+        ("methods.scst.reward", ["cider", "bcmr"], "methods.scst.reward: .*string"),
+        ("methods.xe", {"batch": [8, 9], "choose": True}, "'xe' has `choose`"),
+        ("methods.ppo4.against", "scts", "methods.ppo4.against: .*'scst'"),
+        ("ensembles.both", {"runs": ["fc/xe", "show_tell/xe"]}, "differ in min_count"),
+        ("ensembles.both", {"runs": ["fc/ex"]}, "ensembles.both.runs: .*'fc/xe'"),
+        ("systems.theirs", {"file": "absent.json"}, "there is no file absent.json"),
+        ("server_scores", {"show_tell/xe": {"CIDEr-D": 1}}, "nearest valid one is 'CIDEr'"),
+        ("gallery", "/no/such/folder", "gallery: .*must be a folder"),
+        ("based_on", "coco_small", "based_on: .*'coco-small'"),
         ("rewards.cider", {"CIDER": 1}, "rewards.cider: .*'CIDEr'"),
         ("runs", ["fc/ppo_4"], "runs: .*'fc/ppo4'"),
         ("device", "gpu", "device: .*'cpu'"),
@@ -52,10 +68,10 @@ def test_a_wrong_setting_is_refused_with_its_key(key, value, message):
         plan_of(nested(key, value))
 
 
-RUNS = ["fc/xe", "fc/scst", "fc/ppo4", "fc/mixer_bcmr", "fc/pg_cider", "att2in2/xe", "show_tell/xe"]
+RUNS = ["fc/xe", "fc/scst", "fc/ppo4", "fc/mixer_bcmr", "fc/pg_cider", "att2in2/xe", "show_tell/xe", "transformer/xe"]
 BASE = {"scst_ppo": [], "policy_gradient": ["show_tell/xe"], "runs": RUNS}
 FC = {run for run in RUNS if run.startswith("fc/")}
-RESNET, TRAINED = FC | {"att2in2/xe", "resnet"}, {*RUNS, "variance"}
+RESNET, TRAINED = FC | {"att2in2/xe", "transformer/xe", "resnet"}, {*RUNS, "variance"}
 FEATURES = TRAINED | {"resnet", "inception"}
 EVERYTHING = FEATURES | {"dataset"}
 TESTED = {f"{run} test" for run in RUNS}
@@ -63,6 +79,7 @@ METHOD = {
     **{"objective": "reinforce", "start": "ppo4", "reward": "bleu4", "epochs": 3, "batch": 7, "samples": 2},
     **{"optimizer": "sgd", "learning_rate": 0.3, "decay": 0.5, "decay_every": 9, "dropout": 0.1, "clip": None},
     **{"average": "captions", "validations": 2},
+    **dict.fromkeys(("warmup", "weight_decay", "moving_average", "entropy_bonus", "kl_weight", "sharpen"), 0.5),
 }
 ROLLOUTS = {"baseline": "none", "constant": 2, "baseline_learning_rate": 1, "baseline_warmup": 1, "continuations": 1}
 # For each key: another value, and what must be made anew.
@@ -72,6 +89,20 @@ CHANGES = {
     **{f"methods.mixer_bcmr.prefix_{key}": (1, {"fc/mixer_bcmr"}) for key in ("start", "step", "every")},
     **{f"methods.ppo4.{key}": (3, {"fc/ppo4"}) for key in ("updates", "epsilon")},
     **{f"methods.xe.sampling_{key}": (1, TRAINED) for key in ("step", "every", "max")},
+    "methods.xe.label_smoothing": (0.1, TRAINED),
+    "methods.scst.against": ("ppo4", set()),
+    "methods.scst.choose": (True, set()),
+    "encoders.resnet.grid": (7, RESNET),
+    "decoding.top_k": (5, TESTED),
+    "score_on": ("val", TESTED),
+    "control": (["fc/matched_scst"], set()),
+    "ensembles": ({"both": {"runs": ["fc/xe", "att2in2/xe"]}}, set()),
+    "systems": ({"theirs": {"file": ROOT / "LICENSE"}}, set()),
+    "gallery": (ROOT / "results/coco-small/figures", set()),
+    "server_scores": ({"show_tell/xe": {"CIDEr": 1}}, set()),
+    "rating.images": (9, set()),
+    "based_on": ("slides", EVERYTHING),
+    "models.transformer.options": ({"layers": 2}, {"transformer/xe"}),
     "methods.xe.batch": ({"fc": 3}, FC),
     **{f"models.fc.{key}": (3, FC) for key in ("width", "min_count", "max_length", "beam")},
     **{f"models.fc.{key}": (True, FC) for key in ("normalize", "quick_start")},
@@ -112,7 +143,7 @@ NEED_FILES = {"coco", "captions", "images", "features", "start_from"}  # Tested 
 
 def stored(plan):
     """The place in the store of each thing that is made."""
-    rows = {row.name: row for row in plan.rows["runs"] if row.run.seed == 0}
+    rows = {row.name: row for row in plan.rows["runs"] if row.run.seed == 0 and row.curves}
     return {
         "dataset": plan.sources.dataset.name,
         "resnet": rows["att2in2/xe"].run.features.parent.name,
@@ -140,6 +171,26 @@ def test_that_covers_every_key():
     sections = [("data", 1, Data), ("variance", 1, Variance), ("encoders", 2, Encoder), ("models", 2, Model)]
     for section, depth, kind in sections + [("methods", 2, kind) for kind in OBJECTIVES.values()]:
         assert {each[depth] for each in parts if each[0] == section} >= set(kind.model_fields)
+
+
+def test_lists_multiply_down_a_chain_and_a_fixed_value_reuses_its_run():
+    lists = {"xe": {"batch": {"fc": [8, 16]}}, "ppo4": {"updates": [1, 2], "epsilon": [None, 0.1, "1e-1"]}}
+    plan = plan_of(BASE, {"runs": ["fc/ppo4"], "methods": lists})
+    tried = dict(plan.families["fc/ppo4"].tried)
+    assert len(tried) == len({run.folder for run in tried.values()}) == 8 and not plan.rows["runs"]
+    fixed = plan_of(
+        BASE, {"runs": ["fc/ppo4"], "methods": {"xe": {"batch": 16}, "ppo4": {"updates": 2, "epsilon": None}}}
+    )
+    assert tried["xe: batch=16, updates=2, epsilon=null"] == fixed.rows["runs"][0].run
+
+
+def test_a_list_that_ones_own_setting_expects_is_no_sweep(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "listy.py").write_text(
+        "from captionrl.config.methods import Method\nclass S(Method): steps: list[int]\nclass O: settings = S"
+    )
+    plan = plan_of(BASE, {"runs": ["fc/scst"], "methods": {"scst": {"objective": "listy:O", "steps": [1, 2]}}})
+    assert plan.rows["runs"][0].run.method.steps == [1, 2]
 
 
 def test_the_users_files_are_part_of_what_a_run_depends_on(tmp_path):

@@ -1,4 +1,4 @@
-"""Models and tasks small enough to enumerate, and plain references that share no code with the package."""
+"""Models and tasks small enough to enumerate."""
 
 import itertools
 
@@ -9,9 +9,10 @@ from captionrl.config.methods import OBJECTIVES
 from captionrl.data.references import References
 from captionrl.data.vocabulary import EOS, SPECIAL_WORDS
 from captionrl.hardware import Hardware
-from captionrl.models.catalog import DECODERS
+from captionrl.models.catalog import decoder_class
 from captionrl.objectives.base import Task
 from captionrl.training.learner import Learner
+from tests.plain import PlainDecoder
 
 CHANNELS, REGIONS = 6, 5
 CPU = torch.device("cpu")
@@ -19,10 +20,14 @@ CPU = torch.device("cpu")
 
 def model_and_features(decoder, vocabulary=9, width=16, images=3, seed=0, sharpness=3.0):
     torch.manual_seed(seed)
-    model = DECODERS[decoder](CHANNELS, vocabulary, width)
+    options = {"layers": 2, "region_layers": 1, "heads": 2} if decoder == "transformer" else {}
+    model = decoder_class(decoder)(CHANNELS, vocabulary, width, **options)
     with torch.no_grad():  # Fresh weights give nearly uniform words, which would hide mistakes.
         for name, weight in model.named_parameters():
-            weight *= 1 if name == "words" else sharpness
+            if "norm" in name:
+                weight += torch.randn_like(weight) / 5
+            elif name != "words":
+                weight *= sharpness ** (0.5 if decoder == "transformer" else 1)  # Its many layers multiply up.
     return model, torch.randn(images, *([REGIONS] if model.features == "spatial" else []), CHANNELS)
 
 
@@ -68,57 +73,15 @@ def all_captions(words, length):
     return torch.tensor([[*row, *[EOS] * (length - len(row))] for row in rows])
 
 
-class PlainDecoder:
-    """The papers' equations for one caption, word by word, on the weights of one of our models."""
-
-    def __init__(self, model, features, mask=lambda place, position: 1):
-        self.model, self.mask, self.position = model, mask, 0
-        self.hidden = self.cell = torch.zeros(model.width)
-        if model.features == "spatial":
-            self.regions = self.linear("regions", features).relu() * mask("regions", None)
-        else:
-            self.lstm(self.linear("image", features))
-
-    def linear(self, name, inputs):
-        layer = getattr(self.model, name)
-        return inputs @ layer.weight + layer.bias
-
-    def lstm(self, inputs, context=0):
-        width = self.model.width
-        sums = self.linear("from_input", inputs) + self.linear("from_hidden", self.hidden)
-        admit, keep, emit = sums[: 3 * width].sigmoid().view(3, width)
-        rest = (sums[3 * width :] + context).view(-1, width)
-        self.cell = keep * self.cell + admit * (rest.max(0).values if len(rest) == 2 else rest[0].tanh())
-        self.hidden = emit * self.cell.tanh()
-
-    def read(self, word):
-        """The log-probabilities of the next word."""
-        if self.model.features == "spatial":
-            scores = (self.linear("key", self.regions) + self.linear("query", self.hidden)).tanh() @ self.model.score
-            context = self.linear("from_context", scores.softmax(0) @ self.regions)
-            self.lstm(self.model.words[word].relu() * self.mask("words", self.position), context)
-        else:
-            self.lstm(self.model.words[word])
-        logits = self.linear("output", self.hidden * self.mask("output", self.position))
-        self.position += 1
-        return logits.log_softmax(0)
-
-    def log_prob(self, caption):
-        total, word = 0, EOS
-        for target in caption.tolist():
-            total, word = total + self.read(word)[target], target
-            if target == EOS:
-                break
-        return total
-
-
 def plain_for(batch, caption):
     """A plain decoder with the masks that `batch` gives this caption."""
     image, width = int(batch.images[caption]), batch.model.width
 
     def mask(place, position):
         if position is None:
-            return batch.dropout.on_images(place, torch.ones(len(batch.rows), REGIONS, width))[image]
+            return batch.dropout.on_images(place, torch.ones(len(batch.rows), *[REGIONS] * (place != "image"), width))[
+                image
+            ]
         return batch.dropout.on_words(torch.tensor([caption]), position)(place, torch.ones(1, width))[0]
 
     return PlainDecoder(batch.model, batch.features[image], mask)

@@ -14,7 +14,7 @@ default-resources:
 executor: slurm
 jobs: 32
 local-cores: 2 # For downloads and tables, which run on the login node.
-set-threads: {check_images: 8, extract_features: 8, train: 4, measure_variance: 4, caption_images: 4}
+set-threads: {check_images: 8, extract_features: 8, train: 4, measure_variance: 4, caption_images: 4, caption_gallery: 4}
 
 retries: 3 # Each attempt resumes, with half as much memory and time again.
 keep-going: true

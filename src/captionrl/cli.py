@@ -98,11 +98,23 @@ def caption(
     as_json: Annotated[bool, typer.Option("--json", help='Print a list of {"image": ..., "caption": ...}.')] = False,
     attention: Annotated[Path | None, typer.Option(metavar="DIR", help="Draw where it looked for each word.")] = None,
     fp32: Annotated[bool, typer.Option("--fp32", help="Compute in fp32 even where there is bf16.")] = False,
+    others: Annotated[
+        list[Path] | None, typer.Option("--with", metavar="MODEL", help="Joins an ensemble. May be repeated.")
+    ] = None,
+    n_best: Annotated[int | None, typer.Option(metavar="N", help="Print N captions for each photo.")] = None,
+    length_penalty: Annotated[float | None, typer.Option(metavar="X", help="Above 0 favours longer captions.")] = None,
+    top_k: Annotated[int | None, typer.Option(metavar="K", help="Sample from the K most likely words.")] = None,
+    top_p: Annotated[float | None, typer.Option(metavar="P", help="Sample from this share of the probability.")] = None,
+    temperature: Annotated[float | None, typer.Option(metavar="T", help="Of the sampling. Default: 1.")] = None,
+    seed: Annotated[int | None, typer.Option(metavar="N", help="Of the sampling. Default: 0.")] = None,
 ) -> None:
     """Caption photos with a trained model."""
     from captionrl.inference.command import caption_photos
 
-    if caption_photos(model, photos, beam, "fp32" if fp32 else None, as_json, attention):
+    sampling = {"top_k": top_k, "top_p": top_p, "temperature": temperature, "seed": seed}
+    options = {"beam": beam, "n_best": n_best, "length_penalty": length_penalty, **sampling}
+    given = {key: value for key, value in options.items() if value is not None}
+    if caption_photos([model, *(others or [])], photos, "fp32" if fp32 else None, as_json, attention, **given):
         raise typer.Exit(1)
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -25,6 +26,11 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def copy(source: Path, target: Path) -> None:
+    with replacing(target) as scratch:
+        shutil.copy2(source, scratch)
 
 
 def write_json(path: Path, value: Any, indent: int | None = None) -> None:

@@ -39,7 +39,14 @@ runs: [att2in2/xe, att2in2/scst] # As model/method.
 # rewards:
 #   mine: {{CIDEr: 1, "my_rewards:grounded": 0.5}} # A function in my_rewards.py, in this folder.
 """,
-    ".gitignore": "/.snakemake/\n/store/\n/results/*/models/\n/results/*/pictures/\n__pycache__/\n",
+    ".gitignore": """\
+/.snakemake/
+/store/
+/results/*/models/
+/results/*/pictures/
+/results/*/ratings/page.html
+__pycache__/
+""",
 }
 
 

@@ -1,6 +1,6 @@
 """Opens what a run reads, and captions its images."""
 
-from pathlib import Path
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -9,13 +9,12 @@ from captionrl.config.jobs import Run
 from captionrl.data.dataset import Dataset, ImageId
 from captionrl.data.language import written
 from captionrl.data.limits import suitable_count, suitable_length
-from captionrl.data.vocabulary import to_text
-from captionrl.decoding.beam import beam_search, images_at_once
+from captionrl.decoding.writer import Writer
 from captionrl.features.reader import FeatureReader
-from captionrl.files import write_json
 from captionrl.hardware import Hardware
 from captionrl.models.base import Decoder
 from captionrl.models.catalog import decoder_class
+from captionrl.models.ensemble import joined
 from captionrl.models.saved import Blueprint
 
 
@@ -27,6 +26,7 @@ class RunInputs:
         self.min_count = suitable_count(dataset.vocabulary) if model.min_count == "auto" else model.min_count
         self.blueprint = Blueprint(
             decoder=model.decoder,
+            options=model.options,
             width=model.width,
             normalize=model.normalize,
             channels=self.features.shape[-1],
@@ -37,14 +37,16 @@ class RunInputs:
         )
 
     def caption(self, model: Decoder, rows: np.ndarray, beam: int) -> dict[ImageId, str]:
-        size = images_at_once(beam)
-        batches = self.features.batches(np.split(rows, range(size, len(rows), size)))
-        tokens = torch.cat([beam_search(model, batch, beam, self.blueprint.max_length)[0] for batch in batches])
-        captions = to_text(tokens.cpu().numpy(), self.blueprint.words)
-        ids, language = self.dataset.ids, self.dataset.language
-        return {ids[row]: written(caption, language) for row, caption in zip(rows, captions, strict=True)}
+        writer = Writer(model, self.blueprint.words, self.blueprint.max_length, beam)
+        return {image: captions[0] for image, captions in caption_rows(writer, [self], rows).items()}
 
 
-def write_results(path: Path, captions: dict[ImageId, str]) -> None:
-    """As a COCO results file."""
-    write_json(path, [{"image_id": image, "caption": caption} for image, caption in captions.items()])
+def caption_rows(writer: Writer, members: Sequence[RunInputs], rows: np.ndarray) -> dict[ImageId, list[str]]:
+    """Each image's captions, best first. `members` have the features for the writer's model, or for its ensemble."""
+    dataset, parts = members[0].dataset, np.split(rows, range(writer.batch, len(rows), writer.batch))
+    batches = zip(parts, *(member.features.batches(parts) for member in members), strict=True)
+    tokens = torch.cat([writer.tokens(joined(features), part.tolist()) for part, *features in batches])
+    return {
+        dataset.ids[row]: [written(caption, dataset.language) for caption in captions]
+        for row, captions in zip(rows, writer.texts(tokens), strict=True)
+    }

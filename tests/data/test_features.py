@@ -49,7 +49,7 @@ def test_the_papers_encoder_gives_14_by_14_regions_of_the_plain_network(tmp_path
     pixels = np.asarray(source.open(FILES[0]).resize((448, 448), Image.Resampling.BICUBIC)) / 255
     with torch.no_grad():
         normalized = torch.tensor((pixels - [0.5, 0.4, 0.3]) / [0.2, 0.25, 0.3]).float()
-        expected = network(normalized.permute(2, 0, 1)[None])[0].flatten(1).t().numpy()
+        expected = network.forward_features(normalized.permute(2, 0, 1)[None])[0].flatten(1).t().numpy()
     with h5py.File(tmp_path / "shard.h5") as file:
         assert (file["spatial"].shape, file["spatial"].dtype) == ((1, 196, 2048), np.float16)
         assert np.abs(file["spatial"][0] - expected).max() < 0.005 * expected.max()

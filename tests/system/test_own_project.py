@@ -15,6 +15,7 @@ from captionrl.cli import app
 from captionrl.config.layers import merged
 from captionrl.errors import UserError
 from captionrl.inference import captioner
+from captionrl.tensor_files import load_tensors, save_tensors
 from tests import stores
 from tests.stores import TINY, plan_of, snakemake, write_own_data
 
@@ -61,7 +62,7 @@ def test_a_test_image_gets_the_caption_that_evaluation_gave_it(project, model, m
         entry["image_id"]: entry["caption"] for entry in json.loads((project / scores["captions"][0]).read_text())
     }
     loaded, paths = Captioner.load(model), [project / "my photos" / name for name in evaluated]
-    loaded._encoder.batch = 2
+    next(iter(loaded._encoders.values())).batch = 2
     assert loaded.caption(paths) == list(evaluated.values()) and len(set(evaluated.values())) > 2
     assert loaded.caption(Image.open(paths[0])) == loaded.caption(str(paths[0])) == [evaluated[paths[0].name]]
     assert f"{scores['CIDEr'][0]:.3f}" in (model / "README.md").read_text()
@@ -81,6 +82,30 @@ def test_one_unreadable_file_is_reported_and_the_rest_are_captioned(project, mod
     assert len({record.get("caption") for record in records}) == 2 and len(list((tmp_path / "out").iterdir())) == 3
     with pytest.raises(UserError, match=r"broken\.jpg cannot be read"):
         Captioner.load(model).caption(tmp_path / "in/broken.jpg")
+
+
+def test_the_command_prints_n_best_captions_samples_and_ensembles(project, model):
+    def captions(*options):
+        done = CliRunner().invoke(app, ["caption", str(model), str(project / "my photos/scene 1.png"), *options])
+        return [line.split("\t")[1] for line in done.stdout.splitlines()] or str(done.exception)
+
+    best = captions("--n-best", "4")
+    assert len(set(best)) == 4 and best[:1] == captions("--beam", "4") == captions("--beam", "4", "--with", str(model))
+    sampling = ["--top-p", "0.99", "--temperature", "2", "--n-best", "4"]
+    assert captions(*sampling) == captions(*sampling) != captions(*sampling, "--seed", "1")
+    assert "temperature is for sampling" in captions("--temperature", "2")
+
+
+def test_a_model_without_the_later_keys_opens(model, project, tmp_path):
+    path = shutil.copytree(model, tmp_path / "model") / "model.json"
+    path.write_text(
+        json.dumps({k: v for k, v in json.loads(path.read_text()).items() if k not in ("options", "decoding")})
+    )
+    weights, header = load_tensors(path.with_name("decoder.safetensors"), 1)
+    del header["options"]
+    save_tensors(path.with_name("decoder.safetensors"), weights, header, 1)
+    photo = project / "my photos/scene 1.png"
+    assert Captioner.load(path.parent).caption(photo) == Captioner.load(model).caption(photo)
 
 
 def test_attention_has_a_map_for_each_word(project, model):

@@ -3,12 +3,12 @@ from contextlib import nullcontext
 import pytest
 import torch
 
+from captionrl.config.decoders import DECODERS
 from captionrl.data.vocabulary import EOS, UNK
 from captionrl.decoding.beam import beam_search
 from captionrl.decoding.policy import Stepper
 from captionrl.decoding.sampling import FREE, complete
 from captionrl.kernels.cpu import plain_torch
-from captionrl.models.catalog import DECODERS
 from captionrl.models.packing import token_counts
 from captionrl.objectives.scst import self_critical_samples
 from tests import tiny

@@ -7,14 +7,14 @@ import pytest
 import torch
 from torch.fx.experimental.proxy_tensor import make_fx
 
+from captionrl.config.decoders import DECODERS
+from captionrl.config.methods import OBJECTIVES
 from captionrl.decoding import replay
 from captionrl.decoding.beam import beam_search
 from captionrl.hardware import Hardware
 from captionrl.kernels.cpu import plain_torch
-from captionrl.models.catalog import DECODERS
 from tests import tiny
 
-OBJECTIVES = ["xe", "scst", "ppo", "reinforce", "mixer", "rollouts"]
 CUDA = torch.device("cuda")
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 
@@ -30,8 +30,15 @@ def trained(decoder, objective, hardware=None, dropout=0.5):
     return [*model.parameters(), *captions]
 
 
-@pytest.mark.parametrize("objective", OBJECTIVES)
-@pytest.mark.parametrize("decoder", ["fc", "att2in2"])
+@pytest.mark.parametrize(
+    ("decoder", "objective"),
+    [
+        *(("att2in2", objective) for objective in OBJECTIVES),
+        ("fc", "scst"),
+        ("updown", "scst"),
+        ("transformer", "scst"),
+    ],
+)
 def test_recorded_decoding_trains_as_the_cpus_loops_do(decoder, objective, monkeypatch):
     """Like a CUDA graph, a trace fixes the control flow and the tensors, and refuses to read a value."""
     expected, recordings = trained(decoder, objective), []
@@ -60,17 +67,20 @@ def test_decoding_never_waits_for_the_device(decoder):
     assert beam_search(model, batch.features, 3, 5)[0].shape == (3, 5)
 
 
-def test_padded_regions_change_nothing():
-    model, features = tiny.model_and_features("att2in2")
+@pytest.mark.parametrize("decoder", [name for name, kind in DECODERS.items() if kind.spatial])
+def test_padded_regions_change_nothing(decoder):
+    model, features = tiny.model_and_features(decoder)
     counts, tokens = [2, 5, 3], torch.tensor([[2, 5, 3, 0, 0]] * 15)
     plain = [tiny.PlainDecoder(model, features[n, :count]).log_prob(tokens[0]) for n, count in enumerate(counts)]
     expected = tiny.gradient(model, 5 * sum(plain))
+    searched = torch.cat([beam_search(model, features[None, n, :count], 2, 5)[1] for n, count in enumerate(counts)])
     model.padded, padded = True, features * (torch.arange(5) < torch.tensor(counts)[:, None])[:, :, None]
     for path in (torch.enable_grad, plain_torch):
         with path():
             log_probs = tiny.batch_of(tiny.learner(model, "xe", dropout=0), padded).score(tokens).log_probs.sum(1)
             torch.testing.assert_close(log_probs[::5], torch.stack(plain), atol=1e-4, rtol=0)
             torch.testing.assert_close(tiny.gradient(model, log_probs.sum()), expected, atol=1e-3, rtol=1e-4)
+            torch.testing.assert_close(beam_search(model, padded, 2, 5)[1], searched, atol=1e-4, rtol=0)
 
 
 @pytest.mark.gpu

@@ -83,18 +83,18 @@ def test_word_log_probs(dtype, rows, vocabulary, terms):
     inputs = [
         tensor.to(dtype) for tensor in (torch.randn(rows, 8), torch.randn(8, vocabulary) / 2, torch.randn(vocabulary))
     ]
+
+    def plain(hidden, weight, bias):
+        logits = hidden @ weight + bias
+        entropy = torch.distributions.Categorical(logits=logits).entropy()
+        return logits.log_softmax(1).gather(1, words), entropy, logits.logsumexp(1)
+
     assert_same(
-        lambda hidden, weight, bias: [word_log_probs(hidden, layer_of(weight, bias), words)[0]],
-        lambda hidden, weight, bias: [(hidden @ weight + bias).log_softmax(1).gather(1, words)],
+        lambda hidden, weight, bias: word_log_probs(hidden, layer_of(weight, bias), words),
+        plain,
         inputs,
         dtype,
     )
-
-
-def test_entropy():
-    layer, hidden = Linear(8, 300), 5 * torch.randn(20, 8)
-    expected = torch.distributions.Categorical(logits=layer(hidden)).entropy()
-    torch.testing.assert_close(word_log_probs(hidden, layer, torch.zeros(20, 1, dtype=torch.int64))[1], expected)
 
 
 def test_bf16_log_probs_are_finer_than_bf16_logits():

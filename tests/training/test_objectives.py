@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 import torch
 
+from captionrl.config.decoders import DECODERS
+from captionrl.config.methods import OBJECTIVES
 from captionrl.data.vocabulary import EOS, UNK
 from captionrl.errors import UserError
 from captionrl.models.packing import token_counts
@@ -83,6 +85,7 @@ ESTIMATORS = {
     "reinforce-constant": ("reinforce", {"baseline": "constant", "constant": 0.7}),
     "reinforce-learned": ("reinforce", {"baseline": "mlp"}),
     "scst": ("scst", {}),
+    "rloo": ("rloo", {}),
     "rollouts": ("rollouts", {}),
     "rollouts-summed": ("rollouts", {"top_words": 2, "continuations": 1}),
 }
@@ -126,7 +129,7 @@ def test_that_check_catches_a_wrong_sign_or_mask(monkeypatch, estimator, mistake
     assert error_in_standard_errors("show_tell", estimator) > 6
 
 
-@BOTH_KINDS
+@pytest.mark.parametrize("decoder", DECODERS)
 def test_rollouts_match_continuations_decoded_anew(decoder):
     model, features = tiny.model_and_features(decoder)
     learner = tiny.learner(model, "rollouts", dropout=0.5, samples=2, continuations=2, baseline="none", max_rows=14)
@@ -172,7 +175,7 @@ def test_the_baseline_is_fitted_first_and_sends_the_policy_no_gradient(objective
 
 
 @BOTH_KINDS
-@pytest.mark.parametrize("objective", ["xe", "scst", "ppo", "reinforce", "mixer", "rollouts"])
+@pytest.mark.parametrize("objective", OBJECTIVES)
 def test_micro_batches_give_the_same_update(decoder, objective):
     results = []
     for micro_batch in (None, 2):

@@ -2,6 +2,7 @@ import sys
 from pathlib import Path
 
 from captionrl.config.layers import load_settings
+from captionrl.config.settings import GROUPS
 from captionrl.errors import UserError
 from captionrl.planning.plan import Plan
 from captionrl.planning.resources import grown, job_threads
@@ -27,7 +28,7 @@ announce_package()
 wildcard_constraints:
     run=r"[^/]+",
     features=r"[^/]+",
-    beam=r"\d+",
+    beam=r"[0-9a-f-]+",
     scorer=r"[a-z_]+",
     metric=r"[a-z_]+",
     version=r"[0-9a-f]+",
@@ -61,6 +62,39 @@ def run_data(run):
 
 def run_inputs(run):
     return undated(*run_data(run), *([run.start / "model.safetensors"] if run.start else []))
+
+
+def row_of(wildcards):
+    return PLAN.row_in(wildcards.run, wildcards.beam)
+
+
+def row_models(wildcards):
+    return [run.folder / "model.safetensors" for run in row_of(wildcards).system.runs]
+
+
+def sweep_of(wildcards):
+    return PLAN.choices(*GROUPS)[STORE / "choices" / f"{wildcards.version}.json"]
+
+
+def finished(*groups):
+    """The inputs of a target. They grow once the sweeps with `choose` have chosen."""
+
+    def files(wildcards):
+        for choice in PLAN.choices(*groups):
+            checkpoints.choose_setting.get(version=choice.stem)
+        PLAN.read_choices()
+        return PLAN.target_files(*groups)
+
+    return [*PLAN.target_files(*groups), files] if PLAN.choices(*groups) else PLAN.target_files(*groups)
+
+
+def reported():
+    """What `snakemake --report` shows. A target declares no output, so the published files come as its inputs."""
+    if not any(argument.partition("=")[0] in ("--report", "--reporter") for argument in sys.argv):
+        return []
+    kinds = {"Report": "report.html", "Figures": "figures/*.png", "Scores": "*.csv"}
+    files = [(path, category) for category, pattern in kinds.items() for path in sorted(PLAN.results.glob(pattern))]
+    return [report(str(path), category=category, labels={"Name": path.stem}) for path, category in files]
 
 
 onstart:

@@ -1,10 +1,10 @@
 rule caption_images:
-    """Beam search over the test split or, for the COCO test server, over val2014 or test2014."""
+    """Captions a held-out split or, for the COCO test server, over val2014 or test2014."""
     input:
-        model=RUN / "model.safetensors",
-        features=lambda w: ancient(PLAN.runs[w.run].features),
+        models=row_models,
+        features=lambda w: undated(*(run.features for run in row_of(w).system.runs)),
     output:
-        captions=RUN / "beam{beam}" / "{part,test|val2014|test2014}.json",
+        captions=RUN / "beam{beam}" / "{part,test|val|val2014|test2014}.json",
     log:
         LOGS / "caption_images" / "{run}-beam{beam}-{part}.log",
     conda:
@@ -14,14 +14,34 @@ rule caption_images:
         mem_mb=grown(6000),
         runtime=grown(60),
     params:
-        run=job(run_settings),
+        system=job(lambda w: row_of(w).system.model_dump(mode="json")),
     script:
         "../scripts/caption_images.py"
 
 
+rule caption_gallery:
+    input:
+        models=row_models,
+        weights=lambda w: undated(*PLAN.row_weights(row_of(w))),
+    output:
+        captions=RUN / "beam{beam}" / "gallery-{version}.json",
+    log:
+        LOGS / "caption_gallery" / "{run}-beam{beam}-{version}.log",
+    conda:
+        ENVIRONMENT
+    threads: THREADS
+    resources:
+        mem_mb=grown(6000),
+        runtime=grown(60),
+    params:
+        settings=job(all_settings),
+    script:
+        "../scripts/caption_gallery.py"
+
+
 rule score_test:
     input:
-        captions=RUN / "beam{beam}" / "test.json",
+        captions=RUN / "beam{beam}" / f"{SETTINGS.score_on}.json",
         dataset=ancient(DATASET / "images.json"),
     output:
         scores=RUN / "beam{beam}" / "scores-{scorer}-{version}.json",

@@ -23,6 +23,23 @@ rule train:
         "../scripts/train.py"
 
 
+checkpoint choose_setting:
+    """Picks a sweep's best run on validation. Only then is it known what the other seeds and the test must run."""
+    input:
+        records=lambda w: [run.folder / "run.json" for _, run in sweep_of(w).tried],
+    output:
+        choice=STORE / "choices" / "{version}.json",
+    log:
+        LOGS / "choose_setting" / "{version}.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        labels=job(lambda w: [label for label, _ in sweep_of(w).tried]),
+    script:
+        "../scripts/choose_setting.py"
+
+
 rule measure_variance:
     input:
         [path for run in PLAN.estimators.values() for path in run_inputs(run)],

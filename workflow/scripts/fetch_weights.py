@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from captionrl.features.encoder import fetch_weights
+from captionrl.features.backbones import fetch_weights
 from captionrl.job_log import job_log
 
 with job_log(snakemake.log[0]):

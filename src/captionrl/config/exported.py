@@ -2,15 +2,18 @@
 
 from pathlib import Path
 
-from pydantic import PositiveInt
+from pydantic import Field, PositiveInt
 
+from captionrl.config.decoding import Decoding
 from captionrl.config.settings import Encoder, Language, Precision
-from captionrl.config.strict import Strict, check
+from captionrl.config.strict import Checked, Strict, check
 from captionrl.errors import UserError
 from captionrl.files import check_format, read_json
 
 FORMAT = 1
 DESCRIPTION, DECODER, ENCODER, CARD = "model.json", "decoder.safetensors", "encoder.safetensors", "README.md"
+ENSEMBLE = "ensemble.json"  # Counts the models in the folders member-1, member-2 and so on.
+SHAPE = {"decoder", "options", "width", "normalize", "channels", "max_length", "words"}  # Also in the decoder's file.
 
 
 class Preprocessing(Strict):
@@ -25,11 +28,13 @@ class Exported(Strict):
     format: int
     label: str
     decoder: str
+    options: dict[str, bool | int | float | str] = {}
     width: PositiveInt
     normalize: bool
     channels: PositiveInt
     max_length: PositiveInt
     beam: PositiveInt
+    decoding: Decoding = Decoding()
     language: Language
     precision: Precision
     encoder: Encoder | None  # None if the model was trained on imported features.
@@ -37,10 +42,28 @@ class Exported(Strict):
     words: list[str]
 
 
-def read_exported(folder: Path) -> Exported:
-    path = folder / DESCRIPTION
-    if not path.is_file():
-        raise UserError(f"{folder} has no {DESCRIPTION}. Exported models are the folders in results/<name>/models.")
+class Members(Strict):
+    """The content of ensemble.json."""
+
+    format: int
+    members: int = Field(ge=1, le=1000)
+
+
+def _read(path: Path, kind: type[Checked]) -> Checked:
     content = read_json(path)
     check_format(path, content.get("format") if isinstance(content, dict) else None, FORMAT)
-    return check(Exported, content, str(path))
+    return check(kind, content, str(path))
+
+
+def member_folders(folder: Path) -> list[Path]:
+    if not (folder / ENSEMBLE).is_file():
+        return [folder]
+    return [folder / f"member-{number + 1}" for number in range(_read(folder / ENSEMBLE, Members).members)]
+
+
+def read_exported(folder: Path) -> Exported:
+    if (folder / ENSEMBLE).is_file():
+        raise UserError(f"{folder} is an ensemble. Name one of the members in it.")
+    if not (folder / DESCRIPTION).is_file():
+        raise UserError(f"{folder} has no {DESCRIPTION}. Exported models are the folders in results/<name>/models.")
+    return _read(folder / DESCRIPTION, Exported)

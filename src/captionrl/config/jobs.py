@@ -5,9 +5,15 @@ from typing import Any
 
 from pydantic import SerializeAsAny, field_validator
 
+from captionrl.config.decoding import Decoding
 from captionrl.config.methods import Method, settings_class
 from captionrl.config.settings import Device, Model, Precision
 from captionrl.config.strict import Strict
+
+
+def course(model: Model, method: Method) -> list[dict[str, Any]]:
+    """The settings that decide how training goes, without its length and without mere names of other entries."""
+    return [model.essentials("encoder"), method.essentials("epochs", "start", "reward")]
 
 
 class Run(Strict):
@@ -31,3 +37,11 @@ class Run(Strict):
     @classmethod
     def _with_its_objectives_settings(cls, method: Any) -> Any:
         return settings_class(method["objective"]).model_validate(method) if isinstance(method, dict) else method
+
+
+class System(Strict):
+    """What writes a row's captions: one finished run, or an ensemble of several, and how it decodes."""
+
+    runs: list[Run]
+    beam: int
+    decoding: Decoding = Decoding()

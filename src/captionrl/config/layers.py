@@ -31,6 +31,15 @@ def read_yaml(path: Path) -> dict[str, Any]:
         raise UserError(f"{path} cannot be read: {error}") from error
 
 
+def _with_its_preset(root: Path, given: Mapping[str, Any]) -> Mapping[str, Any]:
+    if (name := given.get("based_on")) is None:
+        return given
+    presets = {path.stem: path for path in (root / "workflow" / "presets").glob("*.yaml")}
+    if str(name) not in presets:
+        raise UserError(f"based_on: {unknown('preset', name, presets)}")
+    return merged(_with_its_preset(root, read_yaml(presets[name])), given)
+
+
 def _own_data(root: Path, captions: Path) -> dict[str, Any]:
     """The results are named after the captions, so they never replace a preset's."""
     name = "-".join(["own", *re.findall("[A-Za-z0-9_]+", captions.stem)])
@@ -48,24 +57,32 @@ def _finetuning(settings: Settings, folder: Path) -> Settings:
     first = next((model for listed in runs.values() for model, _, _ in listed), next(iter(settings.models)))
     if first not in settings.models:
         raise UserError(f"runs: {unknown('model', first, settings.models)}")
-    fixed = exported.model_dump(include={"decoder", "width", "normalize"}) | {"label": f"{exported.label}, fine-tuned"}
+    fixed = exported.model_dump(include={"decoder", "options", "width", "normalize"}) | {
+        "label": f"{exported.label}, fine-tuned"
+    }
     model = Model(**settings.models[first].model_dump() | fixed | ({"encoder": FINETUNED} if exported.encoder else {}))
     return settings.model_copy(
         update={
             "models": settings.models | {FINETUNED: model},
             "encoders": settings.encoders | ({FINETUNED: exported.encoder} if exported.encoder else {}),
             **{group: [f"{FINETUNED}/{method}" for _, _, method in listed] for group, listed in runs.items()},
+            "ensembles": {
+                name: entry.model_copy(update={"runs": [re.sub(".*/", f"{FINETUNED}/", run) for run in entry.runs]})
+                for name, entry in settings.ensembles.items()
+            },
         }
     )
 
 
 def load_settings(root: Path, given: Mapping[str, Any]) -> Settings:
     """`root` holds config.yaml and the workflow."""
-    defaults = read_yaml(root / "config.yaml")
+    defaults, given = read_yaml(root / "config.yaml"), _with_its_preset(root, given)
     if captions := given.get("captions", defaults.get("captions")):
         defaults = merged(defaults, _own_data(root, Path(str(captions))))
     settings = check(Settings, merged(defaults, given))
     if not settings.captions:  # These are other experiments than the one that a preset's name stands for.
         name = settings.name + "-imported" * bool(settings.features) + "-finetuned" * bool(settings.start_from)
         settings = settings.model_copy(update={"name": name})
+    if settings.score_on == "val":
+        settings = settings.model_copy(update={"name": f"{settings.name}-val"})
     return _finetuning(settings, settings.start_from) if settings.start_from else settings

@@ -1,21 +1,22 @@
 """Settings of the training methods: those of the loop, then each objective's own."""
 
-from typing import Any, Literal
+from typing import Literal
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from captionrl.config.plugins import load_class
-from captionrl.config.strict import Strict, check, unknown
-from captionrl.errors import UserError
+from captionrl.config.strict import Strict
 
 
 class Method(Strict):
     objective: str
-    """`xe`, `scst`, `ppo`, `reinforce`, `mixer`, `rollouts`, or your own as `module:Class`."""
+    """`xe`, `scst`, `ppo`, `reinforce`, `mixer`, `rollouts`, `rloo`, `grpo`, or your own as `module:Class`."""
     label: str | None = None
     """The name in tables and plots."""
     start: str | None = "xe"
     """The method whose best checkpoint this one starts from."""
+    sharpen: PositiveFloat = 1
+    """Multiplies that checkpoint's logits. Above 1, RL need not spend its first epochs on lowering the entropy."""
     reward: str = "cider"
     """An entry of `rewards`. The run keeps the checkpoint that scores best on it."""
     epochs: PositiveInt
@@ -32,6 +33,16 @@ class Method(Strict):
     """Multiplies the learning rate every `decay_every` epochs."""
     decay_every: PositiveInt = 3
     """Epochs between cuts of the learning rate."""
+    warmup: NonNegativeFloat = 0
+    """Epochs over which the learning rate first rises from 0."""
+    weight_decay: NonNegativeFloat = 0
+    """Each update shrinks the weights by this times the learning rate."""
+    moving_average: float = Field(0, ge=0, lt=1)
+    """Validates and keeps a moving average of the weights, of which this share survives each update."""
+    entropy_bonus: NonNegativeFloat = 0
+    """Rewards the entropy of each next word by this much."""
+    kl_weight: NonNegativeFloat = 0
+    """Penalises each token's divergence from the starting model by this much."""
     dropout: float = Field(0.5, ge=0, le=0.95)
     """The share of units dropped."""
     clip: PositiveFloat | None = 0.1
@@ -42,6 +53,10 @@ class Method(Strict):
     """Validations in an epoch."""
     micro_batch: PositiveInt | None = None
     """Images computed at once. Lower it to fit in memory: the update stays the same."""
+    against: str | None = None
+    """The method of the same model that tables test this one against. Null is `start`."""
+    choose: bool = False
+    """With lists of values: only the first seed tries them all, and the best on validation is run and tested."""
 
 
 class CrossEntropy(Method):
@@ -53,6 +68,10 @@ class CrossEntropy(Method):
     """Epochs between rises of scheduled sampling."""
     sampling_max: float = Field(0.25, ge=0, le=1)
     """The largest share of inputs that the model draws itself."""
+    label_smoothing: float = Field(0, ge=0, lt=1)
+    """The share of each target that is spread evenly over the vocabulary."""
+    kl_weight: float = Field(0, ge=0, le=0)
+    """Must be 0: the divergence is estimated from sampled captions."""
 
 
 class ProximalPolicy(Method):
@@ -60,6 +79,18 @@ class ProximalPolicy(Method):
     """Gradient updates on each batch of samples."""
     epsilon: PositiveFloat | None = 0.2
     """Ratios are clipped to 1 ± epsilon. Null clips nothing."""
+
+
+class LeaveOneOut(Method):
+    samples: int = Field(5, ge=2)
+    """At least 2, as each is compared with the others."""
+
+
+class GroupRelative(LeaveOneOut, ProximalPolicy):
+    updates: PositiveInt = 1
+    """Gradient updates on each batch of samples."""
+    kl_weight: NonNegativeFloat = 0.04
+    """As for any method, but on by default."""
 
 
 class Reinforce(Method):
@@ -93,6 +124,7 @@ class Rollouts(Reinforce):
     """Continuations decoded at once, which bounds memory."""
 
 
+# Each is the module of that name in `captionrl.objectives`.
 OBJECTIVES: dict[str, type[Method]] = {
     "xe": CrossEntropy,
     "scst": Method,
@@ -100,24 +132,11 @@ OBJECTIVES: dict[str, type[Method]] = {
     "reinforce": Reinforce,
     "mixer": Mixer,
     "rollouts": Rollouts,
+    "rloo": LeaveOneOut,
+    "grpo": GroupRelative,
 }
 
 
 def settings_class(objective: str) -> type[Method]:
     """A user's objective names its own in the attribute `settings`."""
     return OBJECTIVES.get(objective) or getattr(load_class(objective, object), "settings", Method)
-
-
-def method_for(model: str, section: str, name: str, entry: dict[str, Any]) -> Method:
-    """Validate `<section>.<name>` for one model. Any value may be a table by model, with a `default`."""
-    values = {}
-    for key, value in entry.items():
-        if not isinstance(value, dict):
-            values[key] = value
-        elif model in value or "default" in value:
-            values[key] = value.get(model, value.get("default"))
-        else:
-            raise UserError(f"{section}.{name}.{key}: has neither '{model}' nor 'default'")
-    if (objective := str(values.get("objective"))) not in OBJECTIVES and ":" not in objective:
-        raise UserError(f"{section}.{name}.objective: {unknown('objective', objective, OBJECTIVES)}")
-    return check(settings_class(objective), values, section, name)

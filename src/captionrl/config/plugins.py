@@ -1,11 +1,13 @@
-"""Finds the code that users name as `module:name`."""
+"""Finds the code that settings name: built in, or the user's own as `module:name`."""
 
 import hashlib
+import inspect
 import sys
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from captionrl.errors import UserError
 
@@ -18,13 +20,24 @@ def allow_project_modules() -> None:
         sys.path.append(str(Path.cwd()))
 
 
-def load_class(path: str, base: type[Base]) -> type[Base]:
+def load_named(path: str, kind: str = "") -> Any:
     try:
-        found = resolve_name(path)
+        return resolve_name(path)
     except (ImportError, AttributeError, ValueError) as error:
-        raise UserError(f"Cannot load {path}: {error}. Is its module in the project or on PYTHONPATH?") from error
+        raise UserError(f"Cannot load {kind}{path}: {error}. Is its module in the project or on PYTHONPATH?") from error
+
+
+def load_class(path: str, base: type[Base]) -> type[Base]:
+    found = load_named(path)
     if not (isinstance(found, type) and issubclass(found, base)):
         raise UserError(f"{path} is not a subclass of {base.__module__}.{base.__name__}.")
+    return found
+
+
+def class_in(module: str, base: type[Base]) -> type[Base]:
+    """The one subclass that a built-in module defines."""
+    classes = inspect.getmembers(import_module(module), inspect.isclass)
+    (found,) = (kind for _, kind in classes if kind.__module__ == module and issubclass(kind, base))
     return found
 
 

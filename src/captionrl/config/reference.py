@@ -6,8 +6,30 @@ from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
-from captionrl.config.methods import CrossEntropy, Method, Mixer, ProximalPolicy, Reinforce, Rollouts
-from captionrl.config.settings import Archive, Data, Downloads, Encoder, Model, Settings, Variance
+from captionrl.config.decoders import TransformerOptions
+from captionrl.config.decoding import Decoding
+from captionrl.config.methods import (
+    CrossEntropy,
+    GroupRelative,
+    LeaveOneOut,
+    Method,
+    Mixer,
+    ProximalPolicy,
+    Reinforce,
+    Rollouts,
+)
+from captionrl.config.settings import (
+    Archive,
+    Data,
+    Downloads,
+    Encoder,
+    Ensemble,
+    Model,
+    OtherSystem,
+    Rating,
+    Settings,
+    Variance,
+)
 
 INTRODUCTION = """\
 # Configuration
@@ -15,11 +37,12 @@ INTRODUCTION = """\
 <!-- Written by `python -m captionrl.config.reference`. -->
 
 Settings are laid over one another in this order: [config.yaml](../config.yaml); with `captions`,
-[own-data.yaml](../workflow/presets/own-data.yaml); each `--configfile`; then `--config KEY=VALUE`. Tables merge by
-key, and anything else is replaced whole. The defaults below apply where none of those gives a value. An unknown key or
-an impossible value is refused before any job starts.
+[own-data.yaml](../workflow/presets/own-data.yaml); the preset that `based_on` names; each `--configfile`; then
+`--config KEY=VALUE`. Tables merge by key, and anything else is replaced whole. The defaults below apply where none of
+those gives a value. An unknown key or an impossible value is refused before any job starts.
 
-Any value of a method may be a table by model, such as `epochs: {default: 20, fc: 35}`. An entry of `models` or
+Any value of a method may be a table by model, such as `epochs: {default: 20, fc: 35}`, or a list, which makes a
+[sweep](comparing.md#sweeps). An entry of `models` or
 `methods` that you add starts from the defaults below, not from another entry."""
 
 SECTIONS: dict[str, type[BaseModel]] = {
@@ -27,12 +50,19 @@ SECTIONS: dict[str, type[BaseModel]] = {
     "`data`": Data,
     "`encoders.<name>`": Encoder,
     "`models.<name>`": Model,
+    "`models.<name>.options` with the decoder `transformer`": TransformerOptions,
     "`methods.<name>`": Method,
     "`methods.<name>` with the objective `xe`": CrossEntropy,
-    "`methods.<name>` with `ppo`": ProximalPolicy,
+    "`methods.<name>` with `ppo` or `grpo`": ProximalPolicy,
+    "`methods.<name>` with `rloo` or `grpo`": LeaveOneOut,
+    "`methods.<name>` with `grpo`": GroupRelative,
     "`methods.<name>` with `reinforce`, `mixer` or `rollouts`": Reinforce,
     "`methods.<name>` with `mixer`": Mixer,
     "`methods.<name>` with `rollouts`": Rollouts,
+    "`decoding`": Decoding,
+    "`ensembles.<name>`": Ensemble,
+    "`systems.<name>`": OtherSystem,
+    "`rating`": Rating,
     "`variance`": Variance,
     "`downloads`": Downloads,
     "`downloads.archives.<name>`": Archive,

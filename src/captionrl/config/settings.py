@@ -5,13 +5,13 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
+from captionrl.config.decoding import Decoding
 from captionrl.config.strict import Name, Strict
 
 Precision = Literal["auto", "bf16", "fp32"]
 Device = Literal["auto", "cpu", "cuda"]
 Language = Literal["english", "words", "characters"]
-DECODERS = {"fc": "pooled", "att2in2": "spatial", "show_tell": "pooled"}  # With the features that each reads.
-GROUPS = ("scst_ppo", "policy_gradient", "runs")  # The settings that list runs.
+GROUPS = ("scst_ppo", "policy_gradient", "control", "runs")  # The settings that list runs.
 
 
 class Archive(Strict):
@@ -49,16 +49,20 @@ class Data(Strict):
 
 class Encoder(Strict):
     weights: str
-    """A pretrained convolutional network, by its name in timm."""
+    """A pretrained network by its name in timm, or as `torchvision/NAME` or `torchvision/NAME.WEIGHTS`."""
     size: int = Field(ge=32, le=2048)
     """Images are resized to a square of this many pixels."""
     spatial: bool = True
-    """Whether to store the regions as well as their mean. Attention needs them."""
+    """Whether to store the regions as well as one summary. Attention needs them."""
+    grid: PositiveInt | None = None
+    """Regions are averaged down to this many a side. Null keeps them all."""
 
 
 class Model(Strict):
     decoder: str
-    """`fc`, `att2in2`, `show_tell`, or your own as `module:Class`."""
+    """`fc`, `show_tell`, `att2in`, `att2in2`, `updown`, `transformer`, or your own as `module:Class`."""
+    options: dict[str, bool | int | float | str] = {}
+    """Keyword arguments of the decoder. Of the built-in ones, only `transformer` has any."""
     label: str | None = None
     """The name in tables and plots."""
     encoder: str
@@ -90,7 +94,38 @@ class Variance(Strict):
     """Captions for each image."""
 
 
+class Ensemble(Strict):
+    runs: list[str] = Field(min_length=1)
+    """Its members, as `model/method`. They need the same `min_count`. The first gives the beam and the length limit."""
+    across_seeds: bool = False
+    """One ensemble of every seed's runs, in place of one for each seed."""
+    label: str | None = None
+    """The name in tables."""
+    against: str | None = None
+    """The row that tables test it against. Null is its first member."""
+
+
+class OtherSystem(Strict):
+    file: Path
+    """A COCO results file with a caption for each test image. Other images are ignored."""
+    label: str | None = None
+    """The name in tables."""
+    against: str | None = None
+    """The row that tables test it against, as `model/method`. It joins that row's tables, and with null all."""
+
+
+class Rating(Strict):
+    runs: list[str] = []
+    """The rows to rate, by their first seed. Empty is all."""
+    images: int = Field(50, ge=2, le=2000)
+    """Test images on the page. The slides' study had 492."""
+    seed: NonNegativeInt = 0
+    """Draws the images, and one reference for each."""
+
+
 class Settings(Strict):
+    based_on: Name | None = None
+    """A preset in `workflow/presets` that these settings are laid over."""
     name: Name
     """Results go to `results/<name>`."""
     title: str
@@ -125,14 +160,30 @@ class Settings(Strict):
     """The runs of the SCST-PPO paper's table, as `model/method`."""
     policy_gradient: list[str] = []
     """The runs of the policy-gradient slides' table."""
+    control: list[str] = []
+    """Runs to compare by the images, updates and minutes that each needs to reach the first one's best score."""
     runs: list[str] = []
     """Further runs of your own."""
+    ensembles: dict[Name, Ensemble] = {}
+    """Ensembles of runs, by name. They join the table of `runs` as `ensemble/<name>`."""
+    systems: dict[Name, OtherSystem] = {}
+    """Captions from elsewhere, by name. They join the tables and tests as `other/<name>`."""
     seeds: list[NonNegativeInt] = Field([0], min_length=1)
     """Every run is made once for each seed."""
     variance: Variance = Variance()
     """The measurement of gradient variance."""
     test_beam: PositiveInt | None = None
     """Replaces each model's `beam` in the test alone, so changing it retrains nothing."""
+    decoding: Decoding = Decoding()
+    """How the test is decoded, and exported models by default. Changing it retrains nothing."""
+    score_on: Literal["test", "val"] = "test"
+    """`val` fills the tables from validation, in `results/<name>-val`, for choosing `decoding` and `ensembles`."""
+    gallery: Path | None = None
+    """A folder of up to 1,000 images that every row captions, for the grid of pictures."""
+    server_scores: dict[str, dict[str, float]] = {}
+    """What the COCO test server returned with 5 references, by `model/method` and then by metric."""
+    rating: Rating = Rating()
+    """The page on which people rate captions."""
     official_scores: bool = True
     """Score the test captions with pycocoevalcap, which needs Java, and check our scorers against it."""
     official_spice: bool = False

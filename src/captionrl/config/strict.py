@@ -10,7 +10,7 @@ from captionrl.errors import UserError
 
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$")]  # Names become parts of paths.
 QUOTE = "'"
-COSMETIC = {"label", "micro_batch", "max_rows"}  # Settings that change no result.
+COSMETIC = {"label", "micro_batch", "max_rows", "against", "choose"}  # Settings that change no run.
 
 
 def unknown(kind: str, word: object, valid: Iterable[str]) -> str:
@@ -28,6 +28,10 @@ class Strict(BaseModel):
         if isinstance(values, dict) and (wrong := [key for key in values if key not in cls.model_fields]):
             raise ValueError("; ".join(unknown("key", key, cls.model_fields) for key in wrong))
         return values
+
+    def essentials(self, *ignored: str) -> dict[str, Any]:
+        """What a hash is made of. Defaults are left out, so that adding a setting to the schema changes no hash."""
+        return self.model_dump(mode="json", exclude_defaults=True, exclude={*COSMETIC, *ignored})
 
 
 Checked = TypeVar("Checked", bound=Strict)

@@ -1,15 +1,15 @@
-"""Reads captions to be scored, and their references, from the JSON files that the field exchanges."""
+"""Captions to be scored, and their references, in the JSON files that the field exchanges."""
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from captionrl.data.karpathy import SPLITS
 from captionrl.data.official_files import SPICE_JAR, read_from_jar
 from captionrl.errors import UserError
-from captionrl.files import read_json
+from captionrl.files import read_json, write_json
 
 ImageId = int | str
 
@@ -32,6 +32,15 @@ def read_results(path: Path) -> dict[ImageId, str]:
             )
         captions[image] = _caption(entry, "caption", where)
     return captions
+
+
+def write_results(path: Path, captions: Mapping[ImageId, str | list[str]]) -> None:
+    """Of a list of captions, all but the first go under the key `alternatives`, which scorers ignore."""
+    entries = []
+    for image, given in captions.items():
+        first, *others = [given] if isinstance(given, str) else given
+        entries.append({"image_id": image, "caption": first, **({"alternatives": others} if others else {})})
+    write_json(path, entries)
 
 
 def read_references(path: Path, training_only: bool = False) -> dict[ImageId, list[str]]:

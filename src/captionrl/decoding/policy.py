@@ -61,15 +61,27 @@ def teacher_force(
 
 @dataclass(frozen=True)
 class Scored:
+    tokens: Tensor  # [captions, length]
     log_probs: Tensor  # fp32 [captions, length], zero after each caption's end
-    entropy: Tensor  # The mean over tokens, without gradient.
+    entropies: Tensor  # [tokens], of the next word's distribution
+    normalizers: Tensor  # [tokens], the log-sum-exp of its logits
+    others: Tensor  # [tokens, k], the log-probabilities of further words that were asked for
     forced: Forced
+
+    @property
+    def entropy(self) -> Tensor:
+        """The mean over tokens, without gradient."""
+        return self.entropies.detach().mean()
+
+
+def read_out(model: Decoder, forced: Forced, tokens: Tensor, *others: Tensor) -> Scored:
+    """The log-probability of every token, EOS included, and of the words `others` [tokens, k] in its place."""
+    words = torch.cat([forced.take(tokens)[:, None], *others], 1)
+    log_probs, entropies, normalizers = word_log_probs(forced.readout, model.output, words)
+    return Scored(tokens, forced.spread(log_probs[:, 0]), entropies, normalizers, log_probs[:, 1:], forced)
 
 
 def score(
     model: Decoder, embedded: Tensor, dropout: Dropout, images: Tensor, tokens: Tensor, inputs: Tensor | None = None
 ) -> Scored:
-    """The log-probability of every token, EOS included."""
-    forced = teacher_force(model, embedded, dropout, images, tokens, inputs)
-    log_probs, entropy = word_log_probs(forced.readout, model.output, forced.take(tokens)[:, None])
-    return Scored(forced.spread(log_probs[:, 0]), entropy.mean(), forced)
+    return read_out(model, teacher_force(model, embedded, dropout, images, tokens, inputs), tokens)

@@ -44,7 +44,7 @@ class Recording:
 
 
 @torch.no_grad()
-def replayed(work: Work, model: Decoder, dropout: Dropout, *inputs: Tensor, **options: int) -> tuple[Tensor, ...]:
+def replayed(work: Work, model: Decoder, dropout: Dropout, *inputs: Tensor, **options: float) -> tuple[Tensor, ...]:
     """`work` must never wait for the device. Weights are updated in place, so a recording follows them."""
     if not records(inputs[0]):
         return work(model, dropout, *inputs, **options)

@@ -12,7 +12,7 @@ from captionrl.metrics.catalog import ENGLISH_KEYS, STANDARD_KEYS
 from captionrl.metrics.scorer import Scorer
 
 
-def _scorer(dataset: Dataset, split: str, words: Iterable[str] = ()) -> Scorer:
+def split_scorer(dataset: Dataset, split: str, words: Iterable[str] = ()) -> Scorer:
     keys = [key for key in STANDARD_KEYS if dataset.language == "english" or key not in ENGLISH_KEYS]
     return Scorer(dataset.references(split), keys, words, tokenize=TOKENIZERS[dataset.language])
 
@@ -22,18 +22,18 @@ def score_validations(record: Path, dataset: Path, target: Path) -> None:
     checks = read_json(record)["validations"]
     captions = [read_results(record.parent / "validation" / f"{check['step']}.json") for check in checks]
     words = sorted({word for each in captions for caption in each.values() for word in caption.split()})
-    scorer = _scorer(Dataset(dataset), "val", words)
+    scorer = split_scorer(Dataset(dataset), "val", words)
     write_json(
         target, [check | scorer.score(each).corpus for check, each in zip(checks, captions, strict=True)], indent=1
     )
 
 
 def score_test(results: Path, dataset: Path, scorer: str, target: Path) -> None:
-    """`scorer` is own, official or official_spice. Official scores are the ones kept, and ours must agree."""
-    data = Dataset(dataset)
-    scores = _scorer(data, "test").score(read_results(results)).corpus
+    """`results` is named after its split. `scorer` is own, official or official_spice, with which ours must agree."""
+    data, split = Dataset(dataset), results.stem
+    scores = split_scorer(data, split).score(read_results(results)).corpus
     if scorer != "own":
-        theirs = official_scores(results, data.references_file("test"), spice=scorer == "official_spice")
+        theirs = official_scores(results, data.references_file(split), spice=scorer == "official_spice")
         check_agreement(scores, theirs)
         scores |= theirs
     write_json(target, scores, indent=1)

@@ -3,7 +3,6 @@
 import copy
 from pathlib import Path
 
-import timm
 import torch
 from PIL import Image
 from timm.layers import BatchNormAct2d
@@ -15,24 +14,9 @@ from torchvision.transforms.v2 import functional as transforms
 from captionrl.config.exported import Preprocessing
 from captionrl.config.settings import Encoder
 from captionrl.errors import UserError
+from captionrl.features.backbones import FORMAT, backbone
 from captionrl.hardware import Hardware
-from captionrl.tensor_files import load_tensors, save_tensors
-
-FORMAT = 1
-
-
-def build_network(name: str, pretrained: bool) -> nn.Module:
-    try:
-        return timm.create_model(name, pretrained=pretrained, num_classes=0, global_pool="").eval()
-    except Exception as error:  # timm and the hub raise many kinds.
-        raise UserError(f"Could not get the encoder '{name}' from timm: {error}") from error
-
-
-def fetch_weights(name: str, target: Path) -> None:
-    """Store the weights and their preprocessing, so that extraction needs no network."""
-    network = build_network(name, pretrained=True)
-    recipe = timm.data.resolve_model_data_config(network)
-    save_tensors(target, network.state_dict(), {key: recipe[key] for key in Preprocessing.model_fields}, FORMAT)
+from captionrl.tensor_files import load_tensors
 
 
 def fold_batch_norms(network: nn.Module, example: Tensor) -> tuple[nn.Module, Tensor]:
@@ -50,13 +34,13 @@ def fold_batch_norms(network: nn.Module, example: Tensor) -> tuple[nn.Module, Te
 
     watched = (nn.Conv2d, nn.BatchNorm2d, BatchNormAct2d)
     hooks = [module.register_forward_hook(watch) for module in names if type(module) in watched]
-    expected = folded(example)
+    expected = folded(example)[0]
     for hook in hooks:
         hook.remove()
     for convolution, norm in pairs:
         folded.set_submodule(names[convolution], fuse_conv_bn_eval(convolution, norm))  # type: ignore[type-var,arg-type]
         folded.set_submodule(names[norm], getattr(norm, "act", nn.Identity()))
-    return folded if (folded(example) - expected).abs().max() <= 1e-3 * expected.abs().max() else network, expected
+    return folded if (folded(example)[0] - expected).abs().max() <= 1e-3 * expected.abs().max() else network, expected
 
 
 class ImageEncoder:
@@ -66,8 +50,7 @@ class ImageEncoder:
     ) -> None:
         """`recipe` replaces the preprocessing that is stored with the weights."""
         tensors, stored = load_tensors(weights, FORMAT)
-        network, recipe = build_network(settings.weights, pretrained=False), recipe or Preprocessing(**stored)
-        network.load_state_dict(tensors)
+        recipe = recipe or Preprocessing(**stored)
         self.settings = settings
         self.least_side = 2 * settings.size  # Decoding a large JPEG to this size is quicker, and looks the same.
         # A CPU is fastest while a batch's activations stay in its cache.
@@ -78,10 +61,19 @@ class ImageEncoder:
         self._mean, self._std = ([255 * value for value in values] for values in (recipe.mean, recipe.std))
         self._hardware = hardware
         example = torch.randn(1, 3, *self._size, generator=torch.Generator().manual_seed(0))
-        folded, output = fold_batch_norms(network, example)
-        if output.dim() != 4 or output.shape[2] != output.shape[3]:
-            raise UserError(f"The encoder '{settings.weights}' gives no map of regions. Name a convolutional network.")
-        self.channels, self.grid, self.regions = output.shape[1], output.shape[2:], output.shape[2:].numel()
+        try:
+            folded, output = fold_batch_norms(backbone(settings.weights, settings.size, tensors), example)
+        except Exception as error:  # Networks refuse a size in many ways.
+            raise UserError(
+                f"The encoder '{settings.weights}' cannot be run at {settings.size} px. Some take only the size that "
+                f"they were trained at. ({type(error).__name__}: {error})"
+            ) from error
+        if settings.grid and settings.grid > output.shape[2]:
+            raise UserError(
+                f"The encoder '{settings.weights}' gives {output.shape[2]} regions a side, fewer than `grid`."
+            )
+        self.grid = torch.Size([settings.grid] * 2) if settings.grid else output.shape[2:]
+        self.channels, self.regions = output.shape[1], self.grid.numel()
         self._network = folded.to(hardware.device, hardware.dtype)
         self._network.to(memory_format=torch.channels_last)
 
@@ -92,9 +84,15 @@ class ImageEncoder:
 
     @torch.no_grad()
     def __call__(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
-        """uint8 [images, size, size, 3] to the mean [images, channels] of the regions [images, regions, channels]."""
+        """uint8 [images, size, size, 3] to a summary [images, channels] and the regions [images, regions, channels].
+
+        The summary is the network's class token if it has one, and otherwise the mean of the regions.
+        """
         pixels = pixels.to(self._hardware.device).permute(0, 3, 1, 2).float()
         normalized = transforms.normalize(pixels, self._mean, self._std, inplace=True).to(self._hardware.dtype)
         with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):  # fp32 must mean the same as on a CPU.
-            regions = self._network(normalized).flatten(2).transpose(1, 2)
-        return regions.mean(1, dtype=torch.float32), regions
+            regions, token = self._network(normalized)
+        if self.settings.grid:
+            regions = nn.functional.adaptive_avg_pool2d(regions, self.settings.grid)
+        regions = regions.flatten(2).transpose(1, 2)
+        return regions.mean(1, dtype=torch.float32) if token is None else token.float(), regions

@@ -1,33 +1,37 @@
-"""An exported model, from photos to captions."""
+"""An exported model, or an ensemble of several, from photos to captions."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from itertools import islice
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import torch
 from PIL import Image
 from torch import Tensor
 
-from captionrl.config.exported import DECODER, ENCODER, read_exported
+from captionrl.config.decoding import MAX_BEAM, Decoding
+from captionrl.config.exported import DECODER, ENCODER, SHAPE, member_folders, read_exported
 from captionrl.config.settings import Device, Precision
+from captionrl.config.strict import check
 from captionrl.data.images import decode, upright_rgb
 from captionrl.data.language import written
-from captionrl.data.vocabulary import EOS, to_text
-from captionrl.decoding.beam import beam_search
+from captionrl.data.vocabulary import EOS
 from captionrl.decoding.policy import Stepper
+from captionrl.decoding.writer import Writer
 from captionrl.errors import UserError
 from captionrl.features.encoder import ImageEncoder
 from captionrl.hardware import Hardware, choose_hardware
 from captionrl.kernels.cpu import plain_torch
+from captionrl.models.ensemble import combine, joined
 from captionrl.models.saved import Blueprint, load_model
 from captionrl.prefetch import prefetch
 
-Photo = str | PathLike[str] | Image.Image
+Folder = str | PathLike[str]
+Photo = Folder | Image.Image
 DECODED_AT_ONCE = 48  # Fewer photos than this are decoded without the compiled loops, which take seconds to load.
-MAX_BEAM = 64
 
 
 @dataclass(frozen=True)
@@ -36,78 +40,108 @@ class Captioned:
     caption: str | None  # None if the photo cannot be read.
     error: str | None = None
     attention: list[tuple[str, Tensor]] | None = None  # If asked for: each word, with its weights [rows, columns].
+    alternatives: Sequence[str] = ()  # With `n_best`: the other captions.
 
 
 class Captioner:
-    def __init__(self, folder: Path, hardware: Hardware | None = None) -> None:
-        self.description = model = read_exported(folder)
-        if not (model.encoder and model.preprocessing):
-            raise UserError(f"{folder} was trained on imported features, so it has no encoder for photos.")
-        self._hardware = hardware or choose_hardware("auto", model.precision)
-        self._encoder = ImageEncoder(model.encoder, folder / ENCODER, self._hardware, model.preprocessing)
-        shape = model.model_dump(include={"decoder", "width", "normalize", "channels", "max_length", "words"})
-        self._decoder = load_model(folder / DECODER, Blueprint(**shape, padded=False, features=None))
-        self._decoder.to(self._hardware.device, self._hardware.dtype)
+    def __init__(self, folders: Sequence[Path], hardware: Hardware) -> None:
+        self.description, self._hardware = read_exported(folders[0]), hardware
+        self._encoders: dict[object, ImageEncoder] = {}  # Members with the same encoder share it.
+        self._reads: list[tuple[ImageEncoder, bool]] = []  # Each member's, and whether it reads the regions.
+        members = []
+        for folder in folders:
+            model = read_exported(folder)
+            if not (model.encoder and model.preprocessing):
+                raise UserError(f"{folder} was trained on imported features, so it has no encoder for photos.")
+            if model.words != self.description.words:
+                raise UserError(f"{folder} and {folders[0]} have different words, so they cannot be an ensemble.")
+            if (key := (model.encoder, model.preprocessing)) not in self._encoders:
+                self._encoders[key] = ImageEncoder(model.encoder, folder / ENCODER, hardware, model.preprocessing)
+            blueprint = Blueprint(**model.model_dump(include=SHAPE), padded=False, features=None)
+            members.append(load_model(folder / DECODER, blueprint))
+            self._reads.append((self._encoders[key], members[-1].features == "spatial"))
+        shapes = [[*[encoder.regions] * spatial, encoder.channels] for encoder, spatial in self._reads]
+        self._decoder = combine(members, shapes).to(hardware.device, hardware.dtype)
+        self._grid = next((encoder.grid for encoder, spatial in self._reads if spatial), None)
 
     @classmethod
     def load(
-        cls, path: str | PathLike[str], device: Device = "auto", precision: Precision | None = None
+        cls, path: Folder | Sequence[Folder], device: Device = "auto", precision: Precision | None = None
     ) -> "Captioner":
-        """The precision defaults to the setting that the model was evaluated with."""
-        return cls(Path(path), choose_hardware(device, precision or read_exported(Path(path)).precision))
+        """Several folders make an ensemble. The precision defaults to the one that the first was evaluated with."""
+        paths = [path] if isinstance(path, str | PathLike) else path
+        if not (folders := [folder for each in paths for folder in member_folders(Path(each))]):
+            raise UserError("Name the folder of at least one model.")
+        return cls(folders, choose_hardware(device, precision or read_exported(folders[0]).precision))
 
-    def caption(self, images: Photo | Iterable[Photo], beam: int | None = None) -> list[str]:
+    def caption(self, images: Photo | Iterable[Photo], beam: int | None = None, **decoding: Any) -> list[str]:
         """One caption for each file or PIL image. If any cannot be read, raises a UserError that names them all."""
-        results = list(self.each([images] if isinstance(images, str | PathLike | Image.Image) else images, beam))
+        photos = [images] if isinstance(images, str | PathLike | Image.Image) else images
+        results = list(self.each(photos, beam, **decoding))
         if faults := [f"{each.photo} cannot be read: {each.error}" for each in results if each.error]:
             raise UserError("\n".join(faults))
         return [each.caption or "" for each in results]
 
-    def each(self, photos: Iterable[Photo], beam: int | None = None, attention: bool = False) -> Iterator[Captioned]:
-        """In order and in constant memory. A photo that cannot be read has an `error`, and the rest go on."""
-        beam = self.description.beam if beam is None else beam
-        if not 1 <= beam <= MAX_BEAM:
+    def each(
+        self, photos: Iterable[Photo], beam: int | None = None, attention: bool = False, **decoding: Any
+    ) -> Iterator[Captioned]:
+        """In order and in constant memory. A photo that cannot be read has an `error`, and the rest go on.
+
+        `decoding` takes the keys of the setting of that name. Any but `n_best` and `seed` replace the model's own.
+        """
+        model = self.description
+        if not 1 <= (beam := model.beam if beam is None else beam) <= MAX_BEAM:
             raise UserError(f"The beam width must be from 1 to {MAX_BEAM}, not {beam}.")
-        if attention and self._decoder.features != "spatial":
-            raise UserError(f"{self.description.label} has no attention to draw.")
-        size = max(DECODED_AT_ONCE, self._encoder.batch)
-        loaded = prefetch(self._load, photos, workers=torch.get_num_threads(), ahead=3 * self._encoder.batch)
-        compiled = False
+        if attention and not self._grid:
+            raise UserError(f"{model.label} has no attention to draw.")
+        own = {} if decoding.keys() - {"n_best", "seed"} else model.decoding.model_dump()
+        writer = Writer(self._decoder, model.words, model.max_length, beam, check(Decoding, own | decoding, "decoding"))
+        batch = max(encoder.batch for encoder in self._encoders.values())
+        loaded = enumerate(prefetch(self._load, photos, workers=torch.get_num_threads(), ahead=3 * batch))
+        size, compiled = max(DECODED_AT_ONCE, batch), False
         while group := list(islice(loaded, size)):
             compiled |= len(group) == size
-            pixels = [each for _, each in group if isinstance(each, Tensor)]
+            readable = {number: each for number, (_, each) in group if not isinstance(each, str)}
             with nullcontext() if compiled else plain_torch():
-                found = iter(self._describe(torch.stack(pixels), beam, attention) if pixels else [])
-            for photo, each in group:
-                caption, looks = next(found) if isinstance(each, Tensor) else (None, None)
-                yield Captioned(photo, caption, each if isinstance(each, str) else None, looks)
+                found = self._describe(writer, readable, attention) if readable else {}
+            for number, (photo, each) in group:
+                if isinstance(each, str):
+                    yield Captioned(photo, None, each)
+                else:
+                    (caption, *others), looks = found[number]
+                    yield Captioned(photo, caption, None, looks, others)
 
-    def _load(self, photo: Photo) -> tuple[Photo, Tensor | str]:
+    def _load(self, photo: Photo) -> tuple[Photo, dict[ImageEncoder, Tensor] | str]:
+        def upright(side: int) -> Image.Image:
+            return upright_rgb(photo) if isinstance(photo, Image.Image) else decode(Path(photo), side)
+
         try:
-            upright = (
-                upright_rgb(photo) if isinstance(photo, Image.Image) else decode(Path(photo), self._encoder.least_side)
-            )
+            return photo, {encoder: encoder.resize(upright(encoder.least_side)) for encoder in self._encoders.values()}
         except OSError as error:
             return photo, error.strerror or str(error)
-        return photo, self._encoder.resize(upright)
 
     @torch.no_grad()
     def _describe(
-        self, pixels: Tensor, beam: int, attention: bool
-    ) -> list[tuple[str, list[tuple[str, Tensor]] | None]]:
-        model, spatial = self.description, self._decoder.features == "spatial"
-        parts = [self._encoder(part)[spatial] for part in pixels.split(self._encoder.batch)]
-        features = torch.cat(parts).half().to(self._hardware.dtype)  # Rounded as the stored features are.
-        tokens = beam_search(self._decoder, features, beam, model.max_length)[0]
-        captions = to_text(tokens.cpu().numpy(), model.words)
-        maps = self._attention(features, tokens) if attention else None
-        return [
-            (
-                written(caption, model.language),
-                None if maps is None else list(zip(caption.split(" "), maps[n], strict=False)),
+        self, writer: Writer, pixels: dict[int, dict[ImageEncoder, Tensor]], attention: bool
+    ) -> dict[int, tuple[list[str], list[tuple[str, Tensor]] | None]]:
+        """By each photo's number: its captions, and where the first one looked."""
+        encoded = {
+            encoder: list(map(encoder, torch.stack([each[encoder] for each in pixels.values()]).split(encoder.batch)))
+            for encoder in self._encoders.values()
+        }
+        features = joined(
+            [torch.cat([part[spatial] for part in encoded[encoder]]).half() for encoder, spatial in self._reads]
+        )
+        features = features.to(self._hardware.dtype)  # By way of fp16, as the stored features are.
+        tokens = writer.tokens(features, list(pixels))
+        maps = self._attention(features, tokens[:, 0]) if attention else [None] * len(pixels)
+        return {
+            number: (
+                [written(caption, self.description.language) for caption in captions],
+                None if looks is None else list(zip(captions[0].split(" "), looks, strict=False)),
             )
-            for n, caption in enumerate(captions)
-        ]
+            for number, captions, looks in zip(pixels, writer.texts(tokens), maps, strict=True)
+        }
 
     def _attention(self, features: Tensor, tokens: Tensor) -> Tensor:
         """[images, length, rows, columns], from reading the captions again."""
@@ -118,4 +152,4 @@ class Captioner:
             if state.attention is None:
                 raise UserError(f"{self.description.label} has no attention to draw.")
             maps.append(state.attention)
-        return torch.stack(maps, 1).unflatten(2, self._encoder.grid).float().cpu()
+        return torch.stack(maps, 1).unflatten(2, self._grid).float().cpu()

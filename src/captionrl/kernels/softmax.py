@@ -30,22 +30,20 @@ def normalizers(logits: Tensor) -> tuple[Tensor, Tensor]:
     return normalizer, entropy
 
 
-def word_log_probs(hidden: Tensor, layer: Linear, words: Tensor) -> tuple[Tensor, Tensor]:
-    """log softmax(layer(hidden)) at `words` [n, k] in fp32, and each row's entropy [n], which has no gradient."""
+def word_log_probs(hidden: Tensor, layer: Linear, words: Tensor) -> tuple[Tensor, ...]:
+    """log softmax(layer(hidden)) at `words` [n, k], then each row's entropy and log-sum-exp [n], all in fp32."""
     padded = pad_rows(hidden)  # Here it costs a narrow copy. Later it would cost a copy of the logits.
     words = torch.nn.functional.pad(words, (0, 0, 0, len(padded) - len(hidden)))
-    log_probs, entropy = _LogProbs.apply(padded, layer.weight, layer.bias, words)
-    return log_probs[: len(hidden)], entropy[: len(hidden)]
+    return tuple(each[: len(hidden)] for each in _LogProbs.apply(padded, layer.weight, layer.bias, words))
 
 
 class _LogProbs(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, hidden: Tensor, weight: Tensor, bias: Tensor, words: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(ctx: Any, hidden: Tensor, weight: Tensor, bias: Tensor, words: Tensor) -> tuple[Tensor, ...]:
         logits = product(hidden, weight, bias)  # [n, vocabulary]
         normalizer, entropy = normalizers(logits)
         log_probs = wide(logits.gather(1, words)) - normalizer[:, None]
-        ctx.save_for_backward(hidden, weight, words, logits, normalizer, log_probs.exp())
-        ctx.mark_non_differentiable(entropy)
+        ctx.save_for_backward(hidden, weight, words, logits, normalizer, entropy, log_probs)
         if logits.dtype == torch.bfloat16:
             # bf16 rounds a logit near 10 by up to 0.03, which over a caption is a third of PPO's clipping range.
             # The first word's logit is taken again in fp32. The other words' errors average out in the normalizer.
@@ -54,20 +52,25 @@ class _LogProbs(torch.autograd.Function):
             exact = (hidden.float() * columns).sum(1) + bias[first] - normalizer
             correction = (exact.exp() - log_probs[:, 0].exp()).log1p()
             log_probs = torch.where(words == first[:, None], exact[:, None], log_probs) - correction[:, None]
-        return log_probs, entropy
+        return log_probs, entropy, normalizer
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:
-        hidden, weight, words, logits, normalizer, probs = ctx.saved_tensors
-        total = grad.sum(1)
+    def backward(ctx: Any, grad: Tensor, d_entropy: Tensor, d_normalizer: Tensor) -> tuple[Tensor | None, ...]:
+        hidden, weight, words, logits, normalizer, entropy, log_probs = ctx.saved_tensors
+        # Apart from the chosen words' own terms, a logit's gradient is p (offset + slope log p).
+        offset, slope = d_normalizer - grad.sum(1) - d_entropy * entropy, -d_entropy
+
+        def shared(log_probs: Tensor) -> Tensor:
+            return log_probs.exp() * torch.addcmul(offset[:, None], slope[:, None], log_probs)
+
         # The logits become their own gradient. Autograd refuses a second backward pass, as they have changed.
         if fused(logits):
-            _to_scaled_softmax(logits, normalizer, -total)
+            _to_scaled_softmax(logits, normalizer, offset, slope)
         else:
-            logits.copy_((wide(logits) - normalizer[:, None]).exp_().mul_(-total[:, None]))
+            logits.copy_(shared(wide(logits) - normalizer[:, None]))
         # At the chosen words two nearly equal terms cancel, so those entries are worked out in fp32.
         own = ((words[:, :, None] == words[:, None]) * grad[:, None]).sum(2)
-        logits.scatter_(1, words, (own - total[:, None] * probs).to(logits.dtype))
+        logits.scatter_(1, words, (own + shared(log_probs)).to(logits.dtype))
         return product(logits, weight.t()), *parameter_gradients([hidden], [logits]), None
 
 
@@ -93,10 +96,10 @@ def _normalize(logits: np.ndarray, normalizer: np.ndarray, entropy: np.ndarray) 
 
 
 @kernel
-def _to_scaled_softmax(logits: np.ndarray, normalizer: np.ndarray, scales: np.ndarray) -> None:
+def _to_scaled_softmax(logits: np.ndarray, normalizer: np.ndarray, offsets: np.ndarray, slopes: np.ndarray) -> None:
     for row in prange(len(logits)):
-        values, shift, scale = logits[row], normalizer[row], scales[row]
+        values, shift, offset, slope = logits[row], normalizer[row], offsets[row], slopes[row]
         for j in range(len(values)):
             # The floor avoids denormal products, which some processors take a hundred times as long over.
             shifted = widen(values[j]) - shift
-            values[j] = narrow(scale * exp(f32(-40) if shifted < f32(-40) else shifted), logits)
+            values[j] = narrow((offset + slope * shifted) * exp(f32(-40) if shifted < f32(-40) else shifted), logits)

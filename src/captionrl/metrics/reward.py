@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from itertools import pairwise
 from pathlib import Path
-from pkgutil import resolve_name
 
 import numpy as np
 
+from captionrl.config.plugins import load_named
 from captionrl.data.references import References
 from captionrl.data.vocabulary import EOS, to_text
 from captionrl.errors import UserError
@@ -69,10 +69,7 @@ class UserFunction:
 
     def __init__(self, name: str) -> None:
         self.name = name
-        try:
-            self.function = resolve_name(name)
-        except (ImportError, AttributeError, ValueError) as error:
-            raise UserError(f"Cannot load the reward {name}: {error}. Is its module on PYTHONPATH?") from error
+        self.function = load_named(name, "the reward ")
         if not callable(self.function):
             raise UserError(f"The reward {name} is not a function.")
 

@@ -40,11 +40,16 @@ class Att2in2(RecurrentDecoder):
     def project(self, features: Tensor) -> Tensor:
         return self.regions(features).relu()
 
+    def keys_and_values(self, projected: Tensor, drop: Drop) -> tuple[Tensor, Tensor]:
+        regions = drop("regions", projected)
+        return self.key(regions), regions
+
     def encode(self, embedded: Tensor, drop: Drop) -> Memory:
-        regions, mask = self.regions_and_mask(embedded)
-        regions = drop("regions", regions)
+        projected, mask = self.regions_and_mask(embedded)
         layers = (self.query, self.from_input, self.from_hidden, self.from_context)
-        return Memory(AdditiveAttention(self.key(regions), regions, self.score, mask), *map(Repeated, layers))
+        return Memory(
+            AdditiveAttention(*self.keys_and_values(projected, drop), self.score, mask), *map(Repeated, layers)
+        )
 
     def start(self, memory: Memory, images: Tensor) -> State:
         return self.blank_state(images)

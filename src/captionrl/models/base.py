@@ -31,7 +31,7 @@ class State:
 
 
 class Decoder(nn.Module, ABC):
-    """Built from the features' channels, the vocabulary's size and a width. Computes in its parameters' dtype."""
+    """Built from the features' channels, the vocabulary's size, a width and any options. Computes in its own dtype."""
 
     features: ClassVar[Literal["pooled", "spatial"]]
     normalize = False  # The model's setting of that name.

@@ -1,8 +1,9 @@
 """A trained decoder on disk: fp32 weights, with the vocabulary and the features that they belong to."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 from torch import Tensor
 
@@ -24,9 +25,10 @@ class Blueprint:
     max_length: int
     features: str | None  # The name of their folder, which holds a hash of the encoder and the images. None is any.
     words: list[str]
+    options: dict[str, Any] = field(default_factory=dict)
 
     def build(self) -> Decoder:
-        model = decoder_class(self.decoder)(self.channels, len(self.words), self.width)
+        model = decoder_class(self.decoder)(self.channels, len(self.words), self.width, **self.options)
         model.normalize, model.padded = self.normalize, self.padded
         return model
 
@@ -41,6 +43,7 @@ def save_model(path: Path, weights: Mapping[str, Tensor], blueprint: Blueprint) 
 
 def _matching_weights(path: Path, expected: Blueprint, *free: str) -> dict[str, Tensor]:
     weights, header = load_tensors(path, FORMAT)
+    header = asdict(Blueprint(**header))
     compared = {key: value for key, value in asdict(expected).items() if value is not None and key not in free}
     if differing := ", ".join(key for key, value in compared.items() if header[key] != value):
         raise UserError(f"{path} holds {Blueprint(**header)}, but {expected} is needed. They differ in: {differing}.")

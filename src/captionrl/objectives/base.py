@@ -54,6 +54,8 @@ class Batch:
         self.captions = torch.arange(len(rows) * self.samples, device=features.device)
         self.images = self.captions // self.samples
         self.dropout = Dropout(method.dropout, self.samples, task.max_length, random)
+        self.scored: Scored | None = None  # The latest, for the entropy bonus and the KL term.
+        self.at_start: Scored | None = None  # The same under the starting model.
 
     @cached_property
     def embedded(self) -> Tensor:
@@ -61,6 +63,7 @@ class Batch:
 
     def weights_changed(self) -> None:
         self.__dict__.pop("embedded", None)
+        self.scored = None
 
     def uniform(self, purpose: str, *shape: int) -> Tensor:
         """[captions, length, *shape]."""
@@ -80,7 +83,8 @@ class Batch:
 
     def score(self, tokens: Tensor, inputs: Tensor | None = None) -> Scored:
         """Log-probabilities with gradient, under the very policy that `sample` draws from."""
-        return score(self.model, self.embedded, self.dropout, self.images, tokens, inputs)
+        self.scored = score(self.model, self.embedded, self.dropout, self.images, tokens, inputs)
+        return self.scored
 
     def reward(self, tokens: Tensor, images: Tensor | None = None) -> Tensor:
         """[rows]. `images` are needed for other rows than the batch's own captions."""

@@ -1,23 +1,10 @@
-"""The objectives that `methods.<name>.objective` can name."""
+"""Finds the objective that `methods.<name>.objective` names."""
 
-from captionrl.config.plugins import load_class
+from captionrl.config.methods import OBJECTIVES
+from captionrl.config.plugins import class_in, load_class
 from captionrl.objectives.base import Objective
-from captionrl.objectives.mixer import MIXER
-from captionrl.objectives.ppo import PPO
-from captionrl.objectives.reinforce import REINFORCE
-from captionrl.objectives.rollouts import RolloutGradient
-from captionrl.objectives.scst import SCST
-from captionrl.objectives.xe import XE
-
-OBJECTIVES: dict[str, type[Objective]] = {
-    "xe": XE,
-    "scst": SCST,
-    "ppo": PPO,
-    "reinforce": REINFORCE,
-    "mixer": MIXER,
-    "rollouts": RolloutGradient,
-}
 
 
 def objective_class(name: str) -> type[Objective]:
-    return OBJECTIVES.get(name) or load_class(name, Objective)  # type: ignore[type-abstract]
+    base: type = Objective
+    return class_in(f"captionrl.objectives.{name}", base) if name in OBJECTIVES else load_class(name, base)

@@ -10,10 +10,9 @@ import torch
 from torch import Tensor
 
 from captionrl.config.methods import Rollouts
-from captionrl.decoding.policy import Forced, Stepper, teacher_force
+from captionrl.decoding.policy import Forced, Stepper, read_out, teacher_force
 from captionrl.decoding.sampling import FREE, complete
 from captionrl.kernels.choice import draw, top_words
-from captionrl.kernels.softmax import word_log_probs
 from captionrl.objectives.base import Batch, Update
 from captionrl.objectives.baseline import WithBaseline
 
@@ -26,10 +25,10 @@ class RolloutGradient(WithBaseline[Rollouts]):
         q = self.action_values(batch, tokens, forced, words)
         baseline, error = self.baseline(forced.hidden, (shares * q).sum(1))
         advantage = shares * (q - baseline[:, None])
-        log_probs, entropy = word_log_probs(forced.readout, batch.model.output, words)
-        loss = self.total_loss(-(advantage * log_probs).sum(), error, batch.epoch)
+        batch.scored = scored = read_out(batch.model, forced, tokens, words)
+        loss = self.total_loss(-(advantage * scored.others).sum(), error, batch.epoch)
         yield self.update(
-            loss, tokens, entropy, reward=batch.reward(tokens), advantage=advantage.sum(1), baseline_error=error
+            loss, tokens, scored.entropy, reward=batch.reward(tokens), advantage=advantage.sum(1), baseline_error=error
         )
 
     @torch.no_grad()

@@ -1,12 +1,15 @@
 """Settings that are each valid, but name something that does not exist or cannot go together."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
-from captionrl.config.methods import method_for
-from captionrl.config.settings import DECODERS, Settings
-from captionrl.config.strict import unknown
+from captionrl.config.decoders import DECODERS, TransformerOptions
+from captionrl.config.settings import Ensemble, OtherSystem, Settings
+from captionrl.config.strict import check, unknown
+from captionrl.config.sweeps import variants
 from captionrl.errors import UserError
 from captionrl.metrics.catalog import METRIC_OF_KEY
+
+ENSEMBLE, OTHER = "ensemble", "other"  # In place of a model's name, in the rows that are no runs.
 
 
 def require(name: object, valid: Iterable[str], key: str, kind: str) -> None:
@@ -14,12 +17,20 @@ def require(name: object, valid: Iterable[str], key: str, kind: str) -> None:
         raise UserError(f"{key}: {unknown(kind, name, valid)}")
 
 
+def run_names(settings: Settings) -> list[str]:
+    return [f"{model}/{method}" for model in settings.models for method in settings.methods]
+
+
 def _check_models(settings: Settings) -> None:
     for name, model in settings.models.items():
         require(model.encoder, settings.encoders, f"models.{name}.encoder", "encoder")
-        if ":" not in model.decoder:
-            require(model.decoder, DECODERS, f"models.{name}.decoder", "decoder")
-        if DECODERS.get(model.decoder) == "spatial" and not settings.encoders[model.encoder].spatial:
+        if ":" in model.decoder:
+            continue
+        require(model.decoder, DECODERS, f"models.{name}.decoder", "decoder")
+        options = check(DECODERS[model.decoder], model.options, "models", name, "options")
+        if isinstance(options, TransformerOptions) and model.width % options.heads:
+            raise UserError(f"models.{name}.options.heads: {options.heads} does not divide the width {model.width}")
+        if options.spatial and not settings.encoders[model.encoder].spatial:
             raise UserError(f"models.{name}: attention needs encoders.{model.encoder}.spatial to be true")
 
 
@@ -33,10 +44,36 @@ def _check_methods(settings: Settings) -> None:
             for model in value if isinstance(value, dict) else ():
                 require(model, [*settings.models, "default"], f"methods.{name}.{key}", "model")
         for model in settings.models:
-            method = method_for(model, "methods", name, entry)
+            method = next(iter(variants(model, "methods", name, entry).values()))
             require(method.reward, settings.rewards, f"methods.{name}.reward", "reward")
-            if method.start is not None:
-                require(method.start, settings.methods, f"methods.{name}.start", "method")
+            for key, other in (("start", method.start), ("against", method.against)):
+                if other is not None:
+                    require(other, settings.methods, f"methods.{name}.{key}", "method")
+
+
+def _check_rows(settings: Settings) -> None:
+    sections: dict[str, tuple[str, Mapping[str, Ensemble | OtherSystem]]] = {
+        ENSEMBLE: ("ensembles", settings.ensembles),
+        OTHER: ("systems", settings.systems),
+    }
+    rows = run_names(settings) + [f"{model}/{name}" for model, (_, entries) in sections.items() for name in entries]
+    for model, (section, entries) in sections.items():
+        if entries and model in settings.models:
+            raise UserError(f"models.{model}: the rows of `{section}` have this name. Give the model another.")
+        for name, entry in entries.items():
+            if entry.against is not None:
+                require(entry.against, rows, f"{section}.{name}.against", "row")
+    for name, system in settings.systems.items():
+        if not system.file.is_file():
+            raise UserError(f"systems.{name}.file: there is no file {system.file}")
+    for name in settings.rating.runs:
+        require(name, rows, "rating.runs", "row")
+    for name, scores in settings.server_scores.items():
+        require(name, rows, "server_scores", "row")
+        for key in scores:
+            require(key, METRIC_OF_KEY, f"server_scores.{name}", "metric")
+    if settings.gallery and settings.features:
+        raise UserError("gallery: models on imported features have no encoder for its images")
 
 
 def _check_data(settings: Settings) -> None:
@@ -58,4 +95,5 @@ def _check_data(settings: Settings) -> None:
 def check_settings(settings: Settings) -> None:
     _check_models(settings)
     _check_methods(settings)
+    _check_rows(settings)
     _check_data(settings)

@@ -5,18 +5,19 @@ import json
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel
-
-from captionrl.config.strict import COSMETIC
 from captionrl.errors import UserError
 
 # Raise a stage's number when the same settings come to give other results. Later stages follow by themselves.
-STAGE_VERSIONS = {"scenes": 1, "dataset": 1, "features": 1, "tables": 1, "run": 1, "scores": 1, "variance": 1}
-
-
-def essentials(settings: BaseModel, *ignored: str) -> dict[str, Any]:
-    """Defaults are left out, so that adding a setting to the schema renames no folder."""
-    return settings.model_dump(mode="json", exclude_defaults=True, exclude={*COSMETIC, *ignored})
+STAGE_VERSIONS = {
+    "scenes": 1,
+    "dataset": 1,
+    "features": 1,
+    "tables": 1,
+    "run": 1,
+    "test": 1,
+    "scores": 1,
+    "variance": 1,
+}
 
 
 def short_hash(stage: str, *ingredients: Any) -> str:

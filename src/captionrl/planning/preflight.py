@@ -1,5 +1,6 @@
 """Checks, before the first job, that the machine has what the pending jobs need."""
 
+import re
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
@@ -8,6 +9,7 @@ from pkgutil import resolve_name
 import requests
 
 from captionrl.config.plugins import load_class
+from captionrl.data.caption_files import read_results
 from captionrl.data.download import partial_file
 from captionrl.data.feature_files import feature_files
 from captionrl.errors import UserError
@@ -38,7 +40,8 @@ def bytes_needed(plan: Plan, pending: set[Path]) -> float:
             total += sources.archives[path].size - _on_disk(partial_file(path))
         elif path.match("shard-*.h5"):
             encoder, rows = plan.encoders[path.parent.name], images / len(plan.shards(path.parent))
-            regions = (encoder.size / STRIDE) ** 2 * encoder.spatial
+            patch = re.search(r"(?:patch|vit_._)(\d\d)", encoder.weights)
+            regions = (encoder.grid or encoder.size / (int(patch[1]) if patch else STRIDE)) ** 2 * encoder.spatial
             total += max(0, rows * (1 + regions) * CHANNELS * 2 - _on_disk(path.with_suffix(".part")))
         elif path.name == "imported.h5" and plan.settings.features:  # fp16 is smaller, but padding is added.
             total += sum(map(_on_disk, feature_files(plan.settings.features)))
@@ -90,12 +93,15 @@ def preflight(plan: Plan, outputs: Iterable[str], local: bool, conda: bool = Fal
 
         found.append(f"Device: {choose_hardware(settings.device, settings.precision)}.")
     check_own_code(plan)
+    for system in settings.systems.values():
+        read_results(system.file)
     faults = [network_fault(plan, pending)]
     if needed > free:
         faults.append("There is not enough disk. Free some, or move the store with `--config store=DIR`.")
-    if any(path.name.startswith("scores-official") for path in pending) and not (conda or shutil.which("java")):
+    scoring = any(path.name.startswith("scores-") or path.parent.name == "choices" for path in pending)
+    if scoring and settings.official_scores and not (conda or shutil.which("java")):
         faults.append(JAVA_REMEDY)
-    if any(path.name.startswith("scores-official_spice") for path in pending):
+    if scoring and settings.official_spice:
         from captionrl.evaluation.official import spice_class_path
 
         spice_class_path()

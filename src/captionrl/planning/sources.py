@@ -1,5 +1,6 @@
 """Where the captions and the images come from: a download, a copy of COCO, the user's own data, or scenes."""
 
+from itertools import islice
 from pathlib import Path
 
 from captionrl.config.exported import DECODER, DESCRIPTION
@@ -7,12 +8,13 @@ from captionrl.config.settings import Settings
 from captionrl.data.feature_files import feature_files
 from captionrl.data.karpathy import FILE_NAME
 from captionrl.data.own.collection import Collection
-from captionrl.data.own.folder import stamp
+from captionrl.data.own.folder import image_files, stamp
 from captionrl.data.own.formats import split_lists
 from captionrl.errors import UserError
-from captionrl.planning.hashes import essentials, file_hash, short_hash
+from captionrl.planning.hashes import file_hash, short_hash
 
 TEST2014_IMAGES = 40_775
+MAX_GALLERY = 1000
 
 
 class Sources:
@@ -39,13 +41,29 @@ class Sources:
             if settings.start_from
         ]
         idle = [] if self.own else ["held_out", "language", *["seed"] * (data.split == "karpathy")]
-        identity = short_hash("dataset", captions_identity, essentials(data, "subset", *idle), subset, *start)
+        identity = short_hash("dataset", captions_identity, data.essentials("subset", *idle), subset, *start)
         self.dataset = store / "datasets" / f"{data.source}-{identity}"
         self.images_fetched = store / "downloads" / f"images-{identity}.done"
         # The places to read, the files that a job must wait for, and their identity.
         self.images, self.image_inputs, images_identity = self._images()
         self.identity = [self.dataset.name, images_identity]  # Of all that features are made from.
         self.images_checked = self.dataset / f"images-checked-{short_hash('features', *self.identity)}.json"
+        self.gallery = self._gallery(settings.gallery) if settings.gallery else []
+        self.gallery_identity = short_hash("test", [(path.as_posix(), stamp(path.stat())) for path in self.gallery])
+
+    @staticmethod
+    def _gallery(folder: Path) -> list[Path]:
+        photos = list(islice(image_files(folder), MAX_GALLERY + 1))
+        if not 0 < len(photos) <= MAX_GALLERY:
+            raise UserError(f"gallery: {folder} must be a folder of 1 to {MAX_GALLERY:,} images")
+        return photos
+
+    def require_english(self, needed_by: list[str], key: str) -> None:
+        if needed_by and self.own and self.own.language != "english":
+            raise UserError(
+                f"{key}: {needed_by[0]} is for English, and the captions seem to be in another language. "
+                "If they are English, set data.language to english."
+            )
 
     def imported_features(self, source: Path) -> Path:
         stamps = [(path.name, stamp(path.stat())) for path in feature_files(source)]

@@ -1,1 +1,1 @@
-"""Tables and figures, from CSV and JSON files. Nothing here imports torch."""
+"""Tables, figures and the report, from CSV and JSON files. Nothing here imports torch."""

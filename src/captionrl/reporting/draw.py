@@ -1,61 +1,111 @@
-"""Makes every table and figure of a results folder from its CSV and JSON files."""
+"""Makes every table, figure and page of a results folder from its CSV and JSON files."""
 
-from collections.abc import Iterator
 from pathlib import Path
 
 import matplotlib
 from matplotlib.figure import Figure
 
-from captionrl.reporting.curves import curve_figure
+from captionrl.reporting.control import control_figure, effort_table
+from captionrl.reporting.curves import curve_figure, run_lines
+from captionrl.reporting.diagram import model_figure
 from captionrl.reporting.examples import example_table
-from captionrl.reporting.results import SCORE_KEYS, Results
+from captionrl.reporting.page import Sections, write_page
+from captionrl.reporting.published import published_table
+from captionrl.reporting.results import GROUP_TITLES, SCORE_KEYS, Results, select
 from captionrl.reporting.style import RC, save
-from captionrl.reporting.tables import PAPER_COLUMNS, score_table
+from captionrl.reporting.sweeps import sweep_figure, sweep_table
+from captionrl.reporting.table import Table
+from captionrl.reporting.tables import PAPER_COLUMNS, behaviour_table, cost_table, score_table, tests_table
 from captionrl.reporting.variance import variance_figure
 
-DRAWN = ("scst_ppo*", "policy_gradient*", "runs*", "pretraining.*", "mixer_and_rollouts*", "gradient_variance.*")
+# The files of these names are ours to replace. Others in the same folders are the user's.
+DRAWN = (
+    *GROUP_TITLES,
+    "pretraining",
+    "mixer_and_rollouts",
+    "gradient_variance",
+    "sweep_",
+    "behaviour.",
+    "cost.",
+    "model.",
+)
 
 
-def figures(results: Results) -> Iterator[tuple[str, Figure]]:
-    pretrained = [run for run, objective in results.objectives.items() if objective == "xe"]
-    if pretrained:
-        yield "pretraining", curve_figure(results, "Validation scores in XE pretraining", pretrained, PAPER_COLUMNS)
-    for group in results.groups:
-        keys = PAPER_COLUMNS if group == "scst_ppo" else [*SCORE_KEYS, "SPICE_approx"]
-        for model, listed in results.by_model(group).items():
-            if runs := [run for run in listed if run not in pretrained]:
-                title = f"{results.models[model]}: validation scores in RL, from the best XE checkpoint"
-                yield f"{group}_{model}", curve_figure(results, title, runs, keys)
-            mixers, rollouts = (
-                [run for run in runs if results.objectives[run] == kind] for kind in ("mixer", "rollouts")
-            )
-            rivals = [run for run in rollouts if results.rewards[run] in {results.rewards[mixer] for mixer in mixers}]
-            if group == "policy_gradient" and rivals:
-                title = f"{results.models[model]}: MIXER and rollouts on the same reward, in validation"
-                yield f"mixer_and_rollouts_{model}", curve_figure(results, title, mixers + rivals, ["reward", "CIDEr"])
+def _curves(results: Results, title: str, runs: list[str], keys: list[str]) -> Figure:
+    return curve_figure(results, title, run_lines(results, runs), [("images", key) for key in keys])
+
+
+def _rl_figures(results: Results, group: str) -> dict[str, Figure]:
+    by_model: dict[str, list[str]] = {}
+    for run in results.trained(group):
+        if results.rows[run]["objective"] != "xe":
+            by_model.setdefault(run.split("/")[0], []).append(run)
+    keys, figures = PAPER_COLUMNS if group == "scst_ppo" else [*SCORE_KEYS, "SPICE_approx"], {}
+    for model, runs in by_model.items():
+        label = results.labels(runs[0])[0]
+        figures[f"{group}_{model}"] = _curves(results, f"{label}: validation scores in RL.", runs, keys)
+        mixers, rollouts = (
+            [run for run in runs if results.rows[run]["objective"] == kind] for kind in ("mixer", "rollouts")
+        )
+        rewards = {results.rows[mixer]["reward"] for mixer in mixers}
+        if group == "policy_gradient" and (
+            rivals := [run for run in rollouts if results.rows[run]["reward"] in rewards]
+        ):
+            title = f"{label}: MIXER and rollouts on the same reward, in validation."
+            figures[f"mixer_and_rollouts_{model}"] = _curves(results, title, mixers + rivals, ["reward", "CIDEr"])
+    return figures
+
+
+def _group(results: Results, group: str) -> dict[str, Table | Figure]:
+    parts: dict[str, Table | Figure | None] = {
+        group: score_table(results, group),
+        f"{group}_tests": tests_table(results, group),
+        f"{group}_published": published_table(results, group),
+    }
+    if group == "control":
+        parts |= {"control_effort": effort_table(results), "control_curves": control_figure(results)}
+    else:
+        parts |= _rl_figures(results, group)
+    return {name: part for name, part in parts.items() if part}
+
+
+def sections_of(results: Results) -> Sections:
+    sections = {GROUP_TITLES[group]: _group(results, group) for group in results.groups}
+    for run in results.sweeps if results.sweep_curves is not None else ():
+        points, name = select(results.sweep_curves, run), f"sweep_{run.replace('/', '-')}"
+        parts = sections.setdefault("Sweeps", {})
+        parts |= {name: sweep_table(results, run, points), f"{name}_curves": sweep_figure(results, run, points)}
+    if results.behaviour is not None:
+        sections["Reward hacking"] = {"behaviour": behaviour_table(results, results.behaviour)}
+    trained = dict.fromkeys(run for group in results.groups for run in results.trained(group))
+    rest: dict[str, Table | Figure] = {}
+    if pretrained := [run for run in trained if results.rows[run]["objective"] == "xe"]:
+        rest["pretraining"] = _curves(results, "Validation scores in XE pretraining.", pretrained, PAPER_COLUMNS)
     if results.variance is not None:
-        yield "gradient_variance", variance_figure(results, results.variance)
+        rest["gradient_variance"] = variance_figure(results, results.variance)
+    if "scst_ppo" in results.groups:
+        rest["model"] = model_figure()
+    return sections | {"": rest}
 
 
 def draw_results(folder: Path) -> str:
-    """Returns the tables as text, and where everything is."""
+    """Returns the main tables as text, and where everything is."""
     results, text = Results(folder), []
     for stale in [
-        path for part in ("tables", "figures") for pattern in DRAWN for path in (folder / part).glob(pattern)
+        path for part in ("tables", "figures") for start in DRAWN for path in (folder / part).glob(f"{start}*")
     ]:
         stale.unlink()
-    (folder / "tables").mkdir(exist_ok=True)
-    for group in results.groups:
-        table = score_table(results, group)
-        written = {
-            ".md": table.markdown(),
-            ".tex": table.latex(),
-            "_examples.md": example_table(results, group).markdown(),
-        }
-        for ending, content in written.items():
-            (folder / "tables" / f"{group}{ending}").write_text(content, encoding="utf-8")
-        text.append(table.markdown())
     with matplotlib.rc_context(RC):
-        for name, figure in figures(results):
-            save(figure, folder / "figures" / name)
-    return "\n".join([*text, f"Tables are in {folder / 'tables'} and figures in {folder / 'figures'}."])
+        sections, cost = sections_of(results), cost_table(results)
+        for name, part in [each for parts in sections.values() for each in parts.items()] + [("cost", cost)]:
+            if isinstance(part, Figure):
+                save(part, folder / "figures" / name)
+            else:
+                part.save(folder / "tables" / name)
+                text += [part.markdown()] * (name in results.groups or name.startswith(("sweep_", "control_effort")))
+        write_page(results, sections, cost, folder / "report.html")
+    for group in results.groups:
+        (folder / "tables" / f"{group}_examples.md").write_text(
+            example_table(results, group).markdown(), encoding="utf-8"
+        )
+    return "\n".join([*text, f"The report is {folder / 'report.html'}, with its tables and figures beside it."])

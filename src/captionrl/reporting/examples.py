@@ -1,39 +1,31 @@
-"""The same test images, captioned by every method."""
+"""The same images, captioned by every row of a table."""
 
-import textwrap
-from collections.abc import Sequence
-from pathlib import Path
-
-import matplotlib
-from PIL import Image, ImageOps
+from dataclasses import dataclass
 
 from captionrl.reporting.results import Results
-from captionrl.reporting.style import RC, new_figure, save
-from captionrl.reporting.tables import Table
+from captionrl.reporting.table import Table
 
-SIDE = 320
+KINDS = {"sample": "Random sample", "gains": "Largest gain", "losses": "Largest loss"}
+METHOD = "A seeded random sample, then the images where the rows gain and lose most CIDEr against their baselines."
+
+
+@dataclass(frozen=True)
+class Example:
+    kind: str
+    image: int | str
+    captions: list[tuple[str, str]]  # With each row's label.
+
+
+def examples_of(results: Results, group: str) -> list[Example]:
+    captions = {run: results.captions(run) for run in results.groups[group]}
+    return [
+        Example(KINDS[kind], image, [(results.label(run), captions[run][image]) for run in captions])
+        for kind, images in results.examples[group].items()
+        for image in images
+    ]
 
 
 def example_table(results: Results, group: str) -> Table:
     """The captions alone, which can be published where the photographs cannot."""
-    captions = {run: results.captions(run) for run in results.groups[group]}
-    rows = [[str(image), results.label(run), captions[run][image]] for image in results.examples for run in captions]
-    return Table(f"A seeded random sample of test images. {results.title}.", ["Image", "Run", "Caption"], rows, 3)
-
-
-def draw_examples(results: Results, pictures: Sequence[Image.Image], folder: Path) -> None:
-    for group, runs in results.groups.items():
-        captions = {run: results.captions(run) for run in runs}
-        with matplotlib.rc_context(RC):
-            height = 0.7 + len(results.examples) * max(1.3, 0.16 * len(runs))
-            figure = new_figure(results, "A seeded random sample of test images", height, width=9)
-            grid = figure.subplots(len(results.examples), 2, width_ratios=[1, 5], squeeze=False)
-            for image, picture, (left, right) in zip(results.examples, pictures, grid, strict=True):
-                left.imshow(ImageOps.contain(picture, (SIDE, SIDE)))
-                for number, run in enumerate(runs):
-                    place = {"y": 1 - (number + 0.5) / len(runs), "va": "center", "in_layout": False}
-                    right.text(0, s=results.label(run), color="#555555", **place)
-                    right.text(0.3, s=textwrap.shorten(captions[run][image], 100), **place)
-                left.set_axis_off()
-                right.set_axis_off()
-            save(figure, folder / f"examples_{group}")
+    rows = [[each.kind, str(each.image), *pair] for each in examples_of(results, group) for pair in each.captions]
+    return Table(f"{METHOD} {results.title}.", ["Kind", "Image", "Run", "Caption"], rows, 4)

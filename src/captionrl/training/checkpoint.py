@@ -7,8 +7,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from captionrl.config.jobs import Run
-from captionrl.config.strict import COSMETIC
+from captionrl.config.jobs import Run, course
 from captionrl.errors import UserError
 from captionrl.tensor_files import load_tensors, save_tensors
 from captionrl.training.optimizer import Optimizer
@@ -38,11 +37,15 @@ def best_file(folder: Path, step: int | None) -> Path:
 
 def fingerprint(run: Run) -> str:
     """Of all that decides a run's course. Its length does not."""
-    settings = [
-        run.model.model_dump(exclude_defaults=True, exclude={*COSMETIC, "encoder"}),
-        run.method.model_dump(exclude_defaults=True, exclude={*COSMETIC, "epochs", "start", "reward"}),
-        [run.reward, run.seed, run.precision, run.dataset.name, run.features.parent.name, run.start and run.start.name],
+    inputs = [
+        run.reward,
+        run.seed,
+        run.precision,
+        run.dataset.name,
+        run.features.parent.name,
+        run.start and run.start.name,
     ]
+    settings = [*course(run.model, run.method), inputs]
     return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()
 
 

@@ -13,6 +13,7 @@ from captionrl.hardware import Hardware
 from captionrl.models.base import Decoder
 from captionrl.objectives.base import Batch, Task, Update
 from captionrl.objectives.catalog import objective_class
+from captionrl.objectives.penalties import Penalties
 from captionrl.randomness import Randomness
 from captionrl.training.optimizer import Optimizer
 from captionrl.training.team import ALONE, Team
@@ -25,6 +26,7 @@ class Learner:
         self.model, self.task, self.method, self.seed = model, task, method, seed
         self.hardware, self.team = hardware, team
         self.objective = objective_class(method.objective)(method, model.width)
+        self._penalties = Penalties(method, model, hardware)
         self.optimizer = Optimizer(model, self.objective, method, hardware)
         self._averaging = team.averaging(model, self.objective)
 
@@ -59,6 +61,7 @@ class Learner:
         for part, stream in zip(parts, streams, strict=True):
             if (update := next(stream, None)) is None:
                 return None
+            update = self._penalties(update, part)
             self._averaging(update.loss / update.count if whole else update.loss * part.weight).backward()
             self.optimizer.collect()
             part.weights_changed()

@@ -1,6 +1,7 @@
 """Keeps the weights in fp32 while the model computes in the hardware's dtype."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 
 import torch
 from torch import Tensor, nn
@@ -18,14 +19,20 @@ class Optimizer:
         self.masters = {name: weight.detach() for name, weight in model.to(hardware.device).named_parameters()}
         self._working = list(model.to(hardware.dtype).parameters())
         self._own = dict(objective.to(hardware.device).named_parameters())
-        kind = torch.optim.Adam if method.optimizer == "adam" else torch.optim.SGD
-        self._optimizers: dict[str, torch.optim.Optimizer] = {"model": kind(self.masters.values(), fused=True)}
+        self._averages = {name: weight.clone() for name, weight in self.masters.items() if method.moving_average}
+        self._averaged = torch.zeros((), dtype=torch.float64)  # The sum of the shares that updates have in them.
+        kind = torch.optim.AdamW if method.optimizer == "adam" else torch.optim.SGD
+        self._optimizers: dict[str, torch.optim.Optimizer] = {
+            "model": kind(self.masters.values(), weight_decay=method.weight_decay, fused=True)
+        }
         if self._own:
             rate = getattr(method, "baseline_learning_rate", method.learning_rate)
             self._optimizers["objective"] = torch.optim.Adam(self._own.values(), rate, fused=True)
 
     def learning_rate(self, epoch: float) -> float:
-        return self._method.learning_rate * self._method.decay ** (max(epoch, 0) // self._method.decay_every)
+        method, epoch = self._method, max(epoch, 0)
+        rising = min(1, epoch / method.warmup) if method.warmup else 1
+        return rising * method.learning_rate * method.decay ** (epoch // method.decay_every)
 
     def collect(self) -> None:
         """Add the last backward pass to the fp32 gradients."""
@@ -47,6 +54,33 @@ class Optimizer:
             optimizer.step()
             optimizer.zero_grad()
         self._refresh()
+        if self._averages and epoch >= 0:  # Corrected as in Adam, so that the first weights leave no trace.
+            fresh = 1 - self._method.moving_average
+            self._averaged += fresh * (1 - self._averaged)
+            averages, weights = list(self._averages.values()), list(self.masters.values())
+            torch._foreach_lerp_(averages, weights, fresh / self._averaged.item())
+
+    @contextmanager
+    def averaged(self) -> Iterator[None]:
+        """Meanwhile the model and `masters` hold the moving average, if there is one."""
+        self._swap_averages()
+        try:
+            yield
+        finally:
+            self._swap_averages()
+
+    def _swap_averages(self) -> None:
+        for name, average in self._averages.items():
+            self._averages[name] = self.masters[name].clone()
+            self.masters[name].copy_(average)
+        self._refresh()
+
+    def _stored(self) -> dict[str, Tensor]:
+        averages = self._averages | {"total share": self._averaged} if self._averages else {}
+        parts: dict[str, Mapping[str, Tensor]] = {"model": self.masters, "objective": self._own, "average": averages}
+        return {
+            f"{part}/{name}": weight.detach() for part, weights in parts.items() for name, weight in weights.items()
+        }
 
     @torch.no_grad()
     def _refresh(self) -> None:
@@ -55,8 +89,7 @@ class Optimizer:
                 working.copy_(master)
 
     def state_dict(self) -> dict[str, Tensor]:
-        tensors = {f"model/{name}": weight for name, weight in self.masters.items()}
-        tensors |= {f"objective/{name}": weight.detach() for name, weight in self._own.items()}
+        tensors = self._stored()
         for part, optimizer in self._optimizers.items():
             for index, moments in optimizer.state_dict()["state"].items():
                 tensors |= {
@@ -66,9 +99,8 @@ class Optimizer:
 
     @torch.no_grad()
     def load_state_dict(self, tensors: Mapping[str, Tensor]) -> None:
-        for part, weights in (("model", self.masters), ("objective", self._own)):
-            for name, weight in weights.items():
-                weight.copy_(tensors[f"{part}/{name}"])
+        for name, weight in self._stored().items():
+            weight.copy_(tensors[name])
         for part, optimizer in self._optimizers.items():
             state: dict[int, dict[str, Tensor]] = {}
             for name, value in tensors.items():

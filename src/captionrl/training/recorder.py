@@ -3,10 +3,11 @@
 import shutil
 import time
 
+from captionrl.data.caption_files import write_results
 from captionrl.files import replacing, write_json
 from captionrl.models.saved import save_model
 from captionrl.progress import progress
-from captionrl.run_inputs import RunInputs, write_results
+from captionrl.run_inputs import RunInputs
 from captionrl.training.checkpoint import Progress, best_file, save_checkpoint
 from captionrl.training.learner import Learner
 from captionrl.training.log import Log
@@ -52,7 +53,8 @@ class Recorder:
         self.log.step(state.step, self.schedule.images_seen(state.step), logs)
         self.bar.update(not warming_up)
         if validating := self.schedule.validates_after(state.step):
-            self.validate(state.step)
+            with self.learner.optimizer.averaged():
+                self.validate(state.step)
         if must_save or validating or time.monotonic() - self._saved_at > CHECKPOINT_SECONDS:
             state.log_bytes = self.log.flush()
             save_checkpoint(self.run, self.learner.optimizer, state)

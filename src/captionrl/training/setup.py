@@ -21,7 +21,10 @@ from captionrl.training.team import ALONE, Team
 def starting_model(inputs: RunInputs) -> Decoder:
     run, dataset, blueprint = inputs.run, inputs.dataset, inputs.blueprint
     if run.start:
-        return load_model(run.start / "model.safetensors", blueprint)
+        model = load_model(run.start / "model.safetensors", blueprint)
+        for weight in model.output.parameters():
+            weight.data *= run.method.sharpen
+        return model
     for warning in limit_warnings(dataset.vocabulary, dataset.lengths, inputs.min_count, blueprint.max_length):
         print(warning, file=sys.stderr)
     model = blueprint.build()

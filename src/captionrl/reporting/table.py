@@ -1,0 +1,85 @@
+"""A table that can be written as Markdown or LaTeX. Whatever its cells hold stays text."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+LATEX_WORDS = {
+    "\\": "textbackslash",
+    "~": "textasciitilde",
+    "^": "textasciicircum",
+    "<": "textless",
+    ">": "textgreater",
+    "|": "textbar",
+}
+
+
+def markdown_text(text: str) -> str:
+    return re.sub(r"([\\`*\[\]<>|#&~$]|(?<!\w)_|_(?!\w))", r"\\\1", " ".join(text.split()))
+
+
+def latex_text(text: str) -> str:
+    def escape(match: re.Match[str]) -> str:
+        return f"\\{LATEX_WORDS[match[0]]}{{}}" if match[0] in LATEX_WORDS else f"\\{match[0]}"
+
+    # Braces keep a leading [ or * from being read as an option of the line break before it.
+    return re.sub(r"^[\[*]", r"{\g<0>}", re.sub(r"[\\~^<>|&%$#_{}]", escape, " ".join(text.split())))
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str
+    aside: str = ""  # Set smaller, such as an interval.
+    bold: bool = False
+
+    def markdown(self) -> str:
+        text = markdown_text(self.text)
+        return f"{f'**{text}**' if self.bold else text} {markdown_text(self.aside)}".strip()
+
+    def latex(self) -> str:
+        text = rf"\textbf{{{latex_text(self.text)}}}" if self.bold else latex_text(self.text)
+        return rf"{text}\,{{\tiny {latex_text(self.aside)}}}" if self.aside else text
+
+
+@dataclass(frozen=True)
+class Table:
+    caption: str
+    header: list[str]
+    rows: Sequence[Sequence[str | Cell]]
+    text_columns: int  # These come first. The rest are numbers.
+
+    @property
+    def cells(self) -> list[list[Cell]]:
+        """With the header as the first row."""
+        return [[Cell(cell) if isinstance(cell, str) else cell for cell in row] for row in (self.header, *self.rows)]
+
+    def markdown(self) -> str:
+        lines = [[cell.markdown() for cell in row] for row in self.cells]
+        widths = [max(3, *map(len, column)) for column in zip(*lines, strict=True)]
+        lines.insert(1, ["-" * (width - 1) + ("-" if n < self.text_columns else ":") for n, width in enumerate(widths)])
+        padded = [
+            [cell.ljust(widths[n]) if n < self.text_columns else cell.rjust(widths[n]) for n, cell in enumerate(line)]
+            for line in lines
+        ]
+        return "".join(f"| {' | '.join(line)} |\n" for line in padded) + f"\n{markdown_text(self.caption)}\n"
+
+    def latex(self) -> str:
+        header, *rows = (" & ".join(cell.latex() for cell in row) + r" \\" for row in self.cells)
+        columns = "l" * self.text_columns + "r" * (len(self.header) - self.text_columns)
+        lines = [
+            r"% Needs \usepackage{booktabs}.",
+            r"\begin{table}",
+            rf"\caption{{{latex_text(self.caption)}}}",
+            r"\centering\scriptsize\setlength{\tabcolsep}{2.5pt}",
+            rf"\begin{{tabular}}{{{columns}}}",
+            *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
+            r"\end{tabular}",
+            r"\end{table}",
+        ]
+        return "\n".join(lines) + "\n"
+
+    def save(self, stem: Path) -> None:
+        stem.parent.mkdir(parents=True, exist_ok=True)
+        for ending, content in ((".md", self.markdown()), (".tex", self.latex())):
+            stem.with_name(stem.name + ending).write_text(content, encoding="utf-8")
