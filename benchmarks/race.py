@@ -21,6 +21,7 @@ from captionrl.reporting.style import COLOURS, RC, new_figure, save
 from captionrl.training.loop import train
 
 SIDES = {"peer": "ImageCaptioning.pytorch", "ours": "captionrl"}
+BEST_KNOWN = 0.806  # The recipe reached this in a run on another machine. A worse run does not lower the goal.
 
 
 def our_points(runs: list[Run], scratch: Path) -> list[tuple[str, float, float]]:
@@ -41,10 +42,11 @@ def peer_points(context: Context, run: Run) -> list[tuple[str, float, float]]:
 
 def draw(points: pd.DataFrame, stem: Path) -> None:
     theirs, ours = (points[points["side"] == side] for side in SIDES)
-    best = theirs.loc[theirs["CIDEr"].idxmax()]
-    reached = ours[ours["CIDEr"] >= best["CIDEr"]]["seconds"].min()
+    goal = max(theirs["CIDEr"].max(), BEST_KNOWN)
+    reached, whole = ours[ours["CIDEr"] >= goal]["seconds"].min(), theirs["seconds"].max()
+    print(f"The peer's recipe took {whole:.0f} s and reached {theirs['CIDEr'].max():.3f}.")
     print(
-        f"The peer's best is {best['CIDEr']:.3f}, after {best['seconds']:.0f} s. Ours reaches it after {reached:.0f} s."
+        f"Ours reached {goal:.3f} after {reached:.0f} s: {whole / reached:.1f} times as fast, against a target of 10."
     )
     with matplotlib.rc_context(RC):
         note = "A sample of COCO with ResNet-50 features, one seed. Each side trains by XE, then by RLOO."
@@ -52,7 +54,7 @@ def draw(points: pd.DataFrame, stem: Path) -> None:
         axes = figure.add_subplot(xlabel="Minutes of training", ylabel="CIDEr")
         for own, label, colour, marker in zip((theirs, ours), SIDES.values(), COLOURS[1::-1], "so", strict=True):
             axes.plot(own["seconds"] / 60, own["CIDEr"], marker=marker, markersize=2, lw=1, color=colour, label=label)
-        axes.axhline(best["CIDEr"], color="#777777", lw=0.7, linestyle="--")
+        axes.axhline(goal, color="#777777", lw=0.7, linestyle="--", label="The peer's best in any run")
         axes.legend(loc="lower right")
         save(figure, stem)
 

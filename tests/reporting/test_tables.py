@@ -31,7 +31,7 @@ def test_a_small_preset_is_never_a_reproduction_even_with_the_published_numbers(
     small.server_scores = {"show_tell/xe": {"CIDEr": 0.947}}
     as_published(small, "sample")
     for group in DOCUMENTS:
-        assert set(verdicts(small, group).values()) == {"too small to compare"}
+        assert set(verdicts(small, group).values()) == {"not judged"}
         assert "no reproduction" in published_table(small, group).caption
     assert published_table(as_published(small, None), "scst_ppo") is None
 
@@ -41,7 +41,7 @@ def test_at_full_size_each_row_is_judged_within_the_tolerance(small):
     small.scores.loc[:2, "CIDEr"] += [0.02, -0.021, 0.021]
     small.scores.loc[3, "METEOR"] -= 0.011
     assert list(verdicts(small, "scst_ppo").values()) == ["reproduced", *["not reproduced"] * 3, *["reproduced"] * 4]
-    assert set(verdicts(as_published(small, "slides"), "scst_ppo").values()) == {"another test set"}
+    assert set(verdicts(as_published(small, "slides"), "scst_ppo").values()) == {"other test"}
 
 
 def test_the_slides_rows_are_judged_only_by_the_test_servers_scores(small):
@@ -49,8 +49,8 @@ def test_the_slides_rows_are_judged_only_by_the_test_servers_scores(small):
     exact = dict(zip(slides.keys, slides.scores["show_tell/xe"], strict=True))
     small.server_scores = {"show_tell/xe": exact, "show_tell/pg_bcmr": exact, "show_tell/pg_cider": {"CIDEr": 0.995}}
     found = verdicts(as_published(small, "slides"), "policy_gradient")
-    assert [found.pop(run) for run in small.server_scores] == ["reproduced", "not reproduced", "scores missing"]
-    assert set(found.values()) == {"another test set"}
+    assert [found.pop(run) for run in small.server_scores] == ["reproduced", "not reproduced", "incomplete"]
+    assert set(found.values()) == {"other test"}
 
 
 @pytest.mark.parametrize(

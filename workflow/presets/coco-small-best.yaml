@@ -1,9 +1,22 @@
-based_on: coco-small
+# Our best recipe on the peer's features, ResNet-50 at 224 px. Settings were chosen on validation.
+
+based_on: coco-small-quick
 name: coco-small-best
-scst_ppo: []
-policy_gradient: []
+
+runs: [att2in2/xe, att2in2/rloo, updown/xe, updown/rloo, transformer/xe, transformer/rloo]
+ensembles:
+  rloo: {label: RLOO, runs: [updown/rloo, att2in2/rloo, transformer/rloo]}
+
 models:
-  updown: {width: 256, quick_start: true}
+  updown: &small {width: 256, quick_start: true}
+  transformer: {<<: *small, options: {layers: 2, region_layers: 0, heads: 4}}
+
 methods:
-  xe: {epochs: 9, learning_rate: 3.0e-3, decay: 0.87, sampling_max: 0, moving_average: 0.995, weight_decay: 0.3, dropout: 0.3}
-  rloo: {epochs: 8, learning_rate: 7.0e-4, sharpen: 2, moving_average: 0.99, dropout: 0.3}
+  xe:
+    learning_rate: {default: 3.0e-3, transformer: 1.5e-3}
+    dropout: {default: 0.3, transformer: 0.2}
+    warmup: {transformer: 0.5}
+  rloo:
+    epochs: {default: 16, transformer: 8}
+    learning_rate: {default: 7.0e-4, transformer: 2.0e-4}
+    dropout: {default: 0.3, transformer: 0.1}

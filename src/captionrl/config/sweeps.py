@@ -31,7 +31,7 @@ def _is_swept(kind: type[Method], key: str, value: Any) -> bool:
     if not isinstance(value, list) or key in NEVER_SWEPT or key not in kind.model_fields:
         return False
     try:  # A setting of the user's own may be a list by nature.
-        TypeAdapter(kind.model_fields[key].annotation).validate_python(value)
+        TypeAdapter(kind.model_fields[key].annotation or Any).validate_python(value)
     except ValidationError:
         return True
     return False

@@ -12,9 +12,9 @@ from captionrl.kernels.softmax import wide
 
 def attend_all(queries: Tensor, table: Tensor, heads: int, mask: Tensor | None = None, causal: bool = False) -> Tensor:
     """For `queries` [sources, n, width]. Places where `mask` [sources, places] is false get no weight."""
-    parts = (each.unflatten(2, (heads, -1)).transpose(1, 2) for each in (queries, *table.chunk(2, 2)))
+    query, key, value = (each.unflatten(2, (heads, -1)).transpose(1, 2) for each in (queries, *table.chunk(2, 2)))
     allowed = None if mask is None else mask[:, None, None]
-    return scaled_dot_product_attention(*parts, attn_mask=allowed, is_causal=causal).transpose(1, 2).flatten(2)
+    return scaled_dot_product_attention(query, key, value, allowed, is_causal=causal).transpose(1, 2).flatten(2)
 
 
 def attend_once(

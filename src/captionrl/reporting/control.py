@@ -48,7 +48,7 @@ def effort_table(results: Results) -> Table:
             _spread(spent["updates"], ",.0f"),
             _spread(spent["seconds"] / 60, ".1f"),
         ]
-        rows.append([results.label(run), _spread(best, ".3f"), Cell(f"{len(spent)} of {len(best)}"), *cells])
+        rows.append([Cell(results.label(run)), _spread(best, ".3f"), Cell(f"{len(spent)} of {len(best)}"), *cells])
     caption = (
         f"What each run needs to reach the best validation score of {results.label(runs[0])} with the same seed: the "
         f"mean and range over the seeds that reach it. The runs differ in: {', '.join(differing_settings(results))}. "

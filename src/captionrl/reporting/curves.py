@@ -40,7 +40,7 @@ def run_lines(results: Results, runs: Sequence[str]) -> list[Line]:
 def _plot(axes: Axes, line: Line, spent: str, key: str) -> None:
     by_step = line.points.groupby("step")
     across, scores = by_step[spent].mean() / (60 if spent == "seconds" else 1), by_step[key]
-    axes.plot(across, scores.mean(), **line.style)
+    axes.plot(across, scores.mean(), markevery=math.ceil(len(across) / 7), **line.style)
     if line.points["seed"].nunique() > 1:
         axes.fill_between(across, scores.min(), scores.max(), color=line.style["color"], alpha=0.18, linewidth=0)
 
@@ -59,7 +59,9 @@ def curve_figure(results: Results, title: str, lines: Sequence[Line], panels: Se
     rows, across = math.ceil(len(panels) / columns), 1 if max(len(line.label) for line in lines) > 24 else 2
     figure = new_figure(title, results.data, 0.2 + 1.35 * rows + 0.14 * math.ceil(len(lines) / across))
     for number, (spent, key) in enumerate(panels, 1):
-        axes = figure.add_subplot(rows, columns, number, title=metric_label(key), xlabel=SPENT[spent])
+        axes = figure.add_subplot(rows, columns, number, title=metric_label(key))
+        if number + columns > len(panels) or panels[number + columns - 1][0] != spent:  # Or the one below says it.
+            axes.set_xlabel(SPENT[spent])
         for line in lines:
             _plot(axes, line, spent, key)
         _let_outlier_leave(axes)

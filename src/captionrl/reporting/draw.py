@@ -11,7 +11,7 @@ from captionrl.reporting.diagram import model_figure
 from captionrl.reporting.examples import example_table
 from captionrl.reporting.page import Sections, write_page
 from captionrl.reporting.published import published_table
-from captionrl.reporting.results import GROUP_TITLES, SCORE_KEYS, Results, select
+from captionrl.reporting.results import GROUP_TITLES, SCORE_KEYS, Results
 from captionrl.reporting.style import RC, save
 from captionrl.reporting.sweeps import sweep_figure, sweep_table
 from captionrl.reporting.table import Table
@@ -71,8 +71,8 @@ def _group(results: Results, group: str) -> dict[str, Table | Figure]:
 
 def sections_of(results: Results) -> Sections:
     sections = {GROUP_TITLES[group]: _group(results, group) for group in results.groups}
-    for run in results.sweeps if results.sweep_curves is not None else ():
-        points, name = select(results.sweep_curves, run), f"sweep_{run.replace('/', '-')}"
+    for run in results.sweeps:
+        points, name = results.sweep(run), f"sweep_{run.replace('/', '-')}"
         parts = sections.setdefault("Sweeps", {})
         parts |= {name: sweep_table(results, run, points), f"{name}_curves": sweep_figure(results, run, points)}
     if results.behaviour is not None:

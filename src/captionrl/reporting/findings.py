@@ -28,7 +28,7 @@ def _leads(results: Results, group: str) -> Iterator[str]:
             yield f"{sentence} (images only)."
         else:
             verdict = "passes" if test["passes"] else "does not pass"
-            yield f"{sentence}, which {verdict} the test ({p_text(test['corrected'])})."
+            yield f"{sentence}, which {verdict} the test (p {p_text(test['corrected'])})."
     if any(test["paired_seeds"] < LEAST_SEEDS for test in tests.values()):
         yield f"With fewer than {LEAST_SEEDS} seeds, a difference cannot be told from the chance in training."
 
@@ -78,8 +78,8 @@ def findings(results: Results) -> dict[str, list[str]]:
         efforts = _efforts(results) if group == "control" else ()
         sentences = [*_leads(results, group), *efforts, *_reproduction(results, group)]
         found[GROUP_TITLES[group]] = [f"{sentence.rstrip('.')}." for sentence in sentences]
-    if results.sweep_curves is not None:
-        best = {run: best_points(select(results.sweep_curves, run))["reward"] for run in results.sweeps}
+    if results.sweeps:
+        best = {run: best_points(results.sweep(run))["reward"] for run in results.sweeps}
         found["Sweeps, on validation"] = [
             f"{results.label(run)} does best with {scores.idxmax()} ({scores.max():.3f}), and worst with "
             f"{scores.idxmin()} ({scores.min():.3f})."

@@ -64,7 +64,10 @@ def tables_of(plan: Plan, groups: Sequence[str], others: Sequence[Entry]) -> dic
     return tables
 
 
-def write_scores(rows: Sequence[Row], others: Sequence[Entry], evidence: Evidence | None, folder: Path) -> None:
+def write_scores(
+    rows: Sequence[Row], others: Sequence[Entry], own_scores: dict[str, dict[str, float]], folder: Path
+) -> None:
+    """`own_scores` serve the other systems, which no job has scored."""
     scores, curves = [], []
     for row in rows:
         keys = {"model": row.model, "method": row.method, "seed": row.run.seed}
@@ -74,11 +77,9 @@ def write_scores(rows: Sequence[Row], others: Sequence[Entry], evidence: Evidenc
             copy(row.extras[part], folder / "test_server" / name)
         scores.append({**keys, **read_json(row.scores), "captions": captions.as_posix()})
         curves += [keys | point for point in read_json(row.curves)] if row.curves else []
-    for other in others if evidence else ():
+    for other in others:
         write_results(captions := folder / "captions" / f"{other.name.replace('/', '-')}-seed0.json", other.captions)
-        scores.append(
-            {**row_keys(other.name), "seed": 0, **evidence.corpus[other.name], "captions": captions.as_posix()}
-        )
+        scores.append({**row_keys(other.name), "seed": 0, **own_scores[other.name], "captions": captions.as_posix()})
     table = pd.DataFrame(scores, columns=None if scores else RUN_KEYS)
     write_csv(folder / "scores.csv", table.reindex(columns=[*RUN_KEYS, *SCORE_KEYS, "captions"]))
     write_csv(folder / "spice.csv", table[[*RUN_KEYS, *(key for key in SPICE_KEYS if key in table)]])
@@ -122,7 +123,7 @@ def publish(plan: Plan) -> str:
     evidence = Evidence(dataset, settings.score_on, entries) if rows else None
 
     clear(folder)
-    write_scores(rows, others, evidence, folder)
+    write_scores(rows, others, evidence.corpus if evidence else {}, folder)
     write_sweeps(plan, sweeps, folder)
     if "policy_gradient" in groups and plan.estimators and plan.variance.exists():
         write_variance(plan, folder)

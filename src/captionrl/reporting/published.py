@@ -75,13 +75,13 @@ def verdicts(results: Results, group: str) -> dict[str, str]:
             if key in ours
         }
         if results.scale == "sample":
-            found[run] = "too small to compare"
+            found[run] = "not judged"
         elif not same_test:
-            found[run] = "another test set"
+            found[run] = "other test"
         elif any(round(abs(gap), 6) > (CIDER_TOLERANCE if key == "CIDEr" else TOLERANCE) for key, gap in gaps.items()):
             found[run] = "not reproduced"
         else:
-            found[run] = "reproduced" if len(gaps) == len(document.keys) else "scores missing"
+            found[run] = "reproduced" if len(gaps) == len(document.keys) else "incomplete"
     return found
 
 
@@ -90,11 +90,14 @@ def published_table(results: Results, group: str) -> Table | None:
         return None
     document, rows = DOCUMENTS[group], []
     for run, verdict in judged.items():
-        ours, same_test = _ours(results, group, run)
+        ours, _ = _ours(results, group, run)
         pairs = zip(document.keys, document.scores[run], strict=True)
-        cells = [Cell(f"{ours[key]:.3f}" if key in ours else "", f"({theirs:.3f})") for key, theirs in pairs]
-        label = results.label(run) + " (test server)" * (same_test and group == "policy_gradient")
-        rows.append([Cell(label), Cell(verdict), *cells])
+        cells = [
+            Cell(f"{ours[key]:.3f}" if key in ours else "", f"({theirs:.3f})".replace("(0", "("))
+            for key, theirs in pairs
+        ]
+        model, method = results.labels(run)
+        rows.append([Cell(model), Cell(method), Cell(verdict), *cells])
     shapes = (
         f"{results.rows[run]['features']} and width {results.record(run)['settings']['model']['width']}"
         for run in judged
@@ -107,5 +110,5 @@ def published_table(results: Results, group: str) -> Table | None:
         caption += "This is no reproduction of the published numbers."
     else:
         caption += f"Reproduced means within {CIDER_TOLERANCE} in CIDEr and {TOLERANCE} in every other metric."
-        caption += " Only rows with `server_scores` are judged." * (group == "policy_gradient")
-    return Table(caption, ["Run", "Verdict", *map(metric_label, document.keys)], rows, 2)
+        caption += " Judged rows show the test server's scores that you gave." * (group == "policy_gradient")
+    return Table(caption, ["Model", "Method", "Verdict", *map(metric_label, document.keys)], rows, 3)

@@ -69,9 +69,9 @@ class Results:
         self.scores = _read_csv(folder / "scores.csv").merge(_read_csv(folder / "spice.csv"), on=RUN_KEYS, how="left")
         self.curves = _read_csv(folder / "curves.csv")
         self.records: dict[str, Any] = read_json(folder / "runs.json")
-        self.variance, self.evidence, self.behaviour, self.sweep_curves = (
+        self.variance, self.evidence, self.behaviour = (
             _read_csv(file) if (file := folder / f"{name}.csv").exists() else None
-            for name in ("variance", "evidence", "behaviour", "sweeps")
+            for name in ("variance", "evidence", "behaviour")
         )
 
     @property
@@ -88,6 +88,10 @@ class Results:
     def trained(self, group: str) -> list[str]:
         """The group's rows, without ensembles and other systems."""
         return [run for run in self.groups[group] if self.rows[run]["objective"]]
+
+    def sweep(self, run: str) -> pd.DataFrame:
+        """The validations of all its settings."""
+        return select(_read_csv(self.folder / "sweeps.csv"), run)
 
     def record(self, run: str) -> dict[str, Any]:
         """Of the run's first seed."""

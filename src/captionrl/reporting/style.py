@@ -35,7 +35,7 @@ def line_style(results: Results, run: str) -> dict[str, Any]:
     """One look for each method, in every figure."""
     row = results.rows[run]
     colour = XE_COLOUR if row["objective"] == "xe" else COLOURS[row["look"] % len(COLOURS)]
-    return {"color": colour, "marker": MARKERS[row["look"] % len(MARKERS)], "markersize": 2.2, "linewidth": 1}
+    return {"color": colour, "marker": MARKERS[row["look"] % len(MARKERS)], "markersize": 2.5, "linewidth": 0.9}
 
 
 def new_figure(title: str, note: str, height: float, width: float = COLUMN_WIDTH) -> Figure:

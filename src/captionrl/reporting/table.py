@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+LATEX_ROWS = 48
 LATEX_WORDS = {
     "\\": "textbackslash",
     "~": "textasciitilde",
@@ -65,18 +66,22 @@ class Table:
         return "".join(f"| {' | '.join(line)} |\n" for line in padded) + f"\n{markdown_text(self.caption)}\n"
 
     def latex(self) -> str:
-        header, *rows = (" & ".join(cell.latex() for cell in row) + r" \\" for row in self.cells)
-        columns = "l" * self.text_columns + "r" * (len(self.header) - self.text_columns)
-        lines = [
-            r"% Needs \usepackage{booktabs}.",
-            r"\begin{table}",
-            rf"\caption{{{latex_text(self.caption)}}}",
-            r"\centering\scriptsize\setlength{\tabcolsep}{2.5pt}",
-            rf"\begin{{tabular}}{{{columns}}}",
-            *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
-            r"\end{tabular}",
-            r"\end{table}",
-        ]
+        """To fit the page, a model that all rows share moves to the caption, and a long table is cut into several."""
+        cells, caption, texts = self.cells, self.caption, self.text_columns
+        if self.header[0] == "Model" and len({row[0] for row in cells[1:]}) == 1:
+            cells, caption, texts = [row[1:] for row in cells], f"{cells[1][0].text}. {caption}", texts - 1
+        header, *rows = (" & ".join(cell.latex() for cell in row) + r" \\" for row in cells)
+        lines = [r"% Needs \usepackage{booktabs}."]
+        for first in range(0, len(rows), LATEX_ROWS):
+            lines += [
+                r"\begin{table}",
+                rf"\caption{{{'Continued.' if first else latex_text(caption)}}}",
+                r"\centering\scriptsize\setlength{\tabcolsep}{2.5pt}",
+                rf"\begin{{tabular}}{{{'l' * texts}{'r' * (len(cells[0]) - texts)}}}",
+                *(r"\toprule", header, r"\midrule", *rows[first : first + LATEX_ROWS], r"\bottomrule"),
+                r"\end{tabular}",
+                r"\end{table}",
+            ]
         return "\n".join(lines) + "\n"
 
     def save(self, stem: Path) -> None:

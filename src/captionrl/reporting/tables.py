@@ -64,7 +64,7 @@ def score_table(results: Results, group: str) -> Table:
 
 
 def p_text(p: float) -> str:
-    return "p<0.001" if p < 0.001 else f"p={p:.{3 if p < 0.1 else 2}f}"
+    return "below 0.001" if p < 0.001 else f"{p:.{3 if p < 0.1 else 2}f}"
 
 
 def tests_table(results: Results, group: str) -> Table | None:
@@ -80,13 +80,13 @@ def tests_table(results: Results, group: str) -> Table | None:
                 found["passes"] and found["lead"] > 0,
             )
             lead = Cell(f"{found['lead']:+.3f}", aside, bool(ahead))
-            rows.append([*names, metric_label(found["metric"]), lead, p_text(found["corrected"])])
+            rows.append([*map(Cell, [*names, metric_label(found["metric"])]), lead, Cell(p_text(found["corrected"]))])
     caption = (
         f"Each row against its baseline, paired by seed and image. The 95% intervals and the tests cover "
         f"{covers(seeds)}. Holm's method corrects p for these {len(tests)} tests. A lead passes with p below {LEVEL} "
         f"and at least {LEAST_SEEDS} seeds. {results.data}"
     )
-    return Table(caption, ["Row", "Baseline", "Metric", "Lead", "Corrected"], rows, 3)
+    return Table(caption, ["Row", "Baseline", "Metric", "Lead", "Corrected p"], rows, 3)
 
 
 def behaviour_table(results: Results, measured: pd.DataFrame) -> Table:
