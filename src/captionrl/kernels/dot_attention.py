@@ -13,6 +13,12 @@ from captionrl.kernels.softmax import wide
 def attend_all(queries: Tensor, table: Tensor, heads: int, mask: Tensor | None = None, causal: bool = False) -> Tensor:
     """For `queries` [sources, n, width]. Places where `mask` [sources, places] is false get no weight."""
     query, key, value = (each.unflatten(2, (heads, -1)).transpose(1, 2) for each in (queries, *table.chunk(2, 2)))
+    if fused(queries):  # torch's CPU kernel takes ten times as long over the backward pass of these small shapes.
+        scores = (query.float() @ key.float().transpose(2, 3)) * key.shape[3] ** -0.5
+        if causal:
+            scores = scores + torch.full(scores.shape[2:], -torch.inf).triu(1)
+        weights = (scores if mask is None else scores.masked_fill(~mask[:, None, None], -torch.inf)).softmax(3)
+        return (weights @ value.float()).to(queries.dtype).transpose(1, 2).flatten(2)
     allowed = None if mask is None else mask[:, None, None]
     return scaled_dot_product_attention(query, key, value, allowed, is_causal=causal).transpose(1, 2).flatten(2)
 

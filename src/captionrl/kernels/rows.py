@@ -20,7 +20,7 @@ def take_rows(table: Tensor, index: Tensor) -> Tensor:
 def grouped(index: Tensor, groups: int) -> tuple[Tensor, Tensor]:
     """order[starts[g] : starts[g + 1]] are the places where `index` is g."""
     ordered, order = index.sort(stable=True)
-    return order, torch.searchsorted(ordered, torch.arange(groups + 1))
+    return order, torch.searchsorted(ordered, torch.arange(groups + 1, device=index.device))
 
 
 class _Take(torch.autograd.Function):

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from captionrl.config.decoders import TransformerOptions
 from captionrl.kernels.dot_attention import attend_all, attend_once
 from captionrl.kernels.linear import Linear, Repeated
-from captionrl.kernels.rows import take_rows
+from captionrl.kernels.rows import grouped, take_rows
 from captionrl.models.base import Decoder, State
 from captionrl.models.dropout import Drop
 from captionrl.models.packing import Packing
@@ -47,6 +47,21 @@ class Block(nn.Module):
             mixed = attend_regions(use(self.cross_query)(self.cross_norm(stream)))
             stream = stream + drop(f"{self.name}/cross", use(self.cross_out)(mixed))
         return stream + drop(f"{self.name}/feed", use(self.feed_out)(use(self.feed)(self.feed_norm(stream)).relu()))
+
+
+class Grid:
+    """Moves tokens [tokens, width] to their own cells of [rows, columns, width], and back."""
+
+    def __init__(self, rows: Tensor, columns: Tensor, height: int) -> None:
+        self._shape = (height, int(columns.max()) + 1)
+        self._cells = rows * self._shape[1] + columns
+
+    def spread(self, tokens: Tensor) -> Tensor:
+        grid = tokens.new_zeros(self._shape[0] * self._shape[1], tokens.shape[1])
+        return grid.index_copy_(0, self._cells, tokens).unflatten(0, self._shape)
+
+    def take(self, grid: Tensor) -> Tensor:
+        return take_rows(grid.flatten(0, 1), self._cells)
 
 
 @dataclass(frozen=True)
@@ -118,24 +133,19 @@ class Transformer(Decoder):
         return State(state.images, self.word_norm(stream), tuple(caches), looks[-1])
 
     def teacher_force(self, memory: Memory, packing: Packing, images: Tensor, drop: Drop) -> Tensor:
-        """Only attention sees the padding. All products are over real tokens."""
-        length, tables = len(packing.sizes), iter(memory.tables)
-        places, mask = (
-            packing.captions * length + packing.positions,
-            None if memory.mask is None else memory.mask[images],
-        )
-
-        def padded(rows: Tensor) -> Tensor:
-            grid = rows.new_zeros(len(images) * length, rows.shape[1])
-            return grid.index_copy(0, places, rows).unflatten(0, (-1, length))
+        """Only attention sees padding: tokens are laid out by caption, or by image so that no region is copied."""
+        tables, owners = iter(memory.tables), images[packing.captions]
+        by_caption = Grid(packing.captions, packing.positions, len(images))
+        order, starts = grouped(owners, len(memory.tables[0]))
+        by_image = Grid(owners, order.argsort() - starts[owners], len(memory.tables[0]))
 
         def attend_own(queries: Tensor, table: Tensor) -> Tensor:
-            return take_rows(attend_all(padded(queries), padded(table), self.heads, causal=True).flatten(0, 1), places)
+            return by_caption.take(
+                attend_all(by_caption.spread(queries), by_caption.spread(table), self.heads, causal=True)
+            )
 
         def attend_regions(queries: Tensor) -> Tensor:
-            table = next(tables)
-            own = take_rows(table.flatten(1), images).unflatten(1, table.shape[1:])
-            return take_rows(attend_all(padded(queries), own, self.heads, mask).flatten(0, 1), places)
+            return by_image.take(attend_all(by_image.spread(queries), next(tables), self.heads, memory.mask))
 
         stream = self._read(packing.inputs, packing.positions, drop)
         for block in self.word_blocks:

@@ -7,11 +7,11 @@ import pandas as pd
 from captionrl.evaluation.significance import LEAST_SEEDS
 from captionrl.reporting.control import effort
 from captionrl.reporting.published import DOCUMENTS, verdicts
-from captionrl.reporting.results import GROUP_TITLES, REFERENCES, Results, select
+from captionrl.reporting.results import GROUP_TITLES, Results, select
 from captionrl.reporting.sweeps import best_points
 from captionrl.reporting.tables import evidence_of, p_text
 
-BAD_ENDINGS, MORE_REPEATS = 0.01, 0.15  # Shares that are worth a sentence. Repeats count beyond people's own.
+BAD_ENDINGS, MORE_REPEATS = 0.01, 0.15  # Shares that are worth a sentence. Repeats count beyond the baseline's.
 
 
 def _leads(results: Results, group: str) -> Iterator[str]:
@@ -23,7 +23,8 @@ def _leads(results: Results, group: str) -> Iterator[str]:
     for run, test in tests.items():
         way = "leads" if test["lead"] > 0 else "trails"
         gap = f"{abs(test['lead']):.3f} ± {test['lead_margin']:.3f}"
-        sentence = f"{results.label(run)} {way} {results.label(test['against'])} by {gap}"
+        baseline = results.label(test["against"]).removeprefix(f"{results.labels(run)[0]}, ")
+        sentence = f"{results.label(run)} {way} {baseline} by {gap}"
         if test["paired_seeds"] < LEAST_SEEDS:
             yield f"{sentence} (images only)."
         else:
@@ -57,15 +58,19 @@ def _reproduction(results: Results, group: str) -> Iterator[str]:
 
 
 def _hacking(results: Results, measured: pd.DataFrame) -> list[str]:
-    people, found = select(measured, REFERENCES)["repeats"].mean(), []
-    for run in dict.fromkeys(run for runs in results.groups.values() for run in runs):
+    found = []
+    baselines = {
+        run: each["against"] for group in results.groups for (run, _), each in evidence_of(results, group).items()
+    }
+    for run, baseline in baselines.items():
         means = select(measured, run).mean(numeric_only=True)
         if means["bad_endings"] >= BAD_ENDINGS:
             found.append(f"{results.label(run)} ends {means['bad_endings']:.1%} of its captions on a function word.")
-        if means["repeats"] >= people + MORE_REPEATS:
-            found.append(
-                f"{results.label(run)} repeats a phrase in {means['repeats']:.0%} of captions (people: {people:.0%})."
-            )
+        if (
+            pd.notna(baseline)
+            and means["repeats"] - (before := select(measured, baseline)["repeats"].mean()) > MORE_REPEATS
+        ):
+            found.append(f"{results.label(run)} repeats a phrase in {means['repeats']:.0%}, up from {before:.0%}.")
     if measured["bad_endings"].notna().all() and not found:
         return [f"Every row ends fewer than {BAD_ENDINGS:.0%} of its captions on a function word."]
     return found
