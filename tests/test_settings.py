@@ -52,6 +52,7 @@ def nested(key, value):
         ("ensembles.both", {"runs": ["fc/ex"]}, "ensembles.both.runs: .*'fc/xe'"),
         ("systems.theirs", {"file": "absent.json"}, "there is no file absent.json"),
         ("server_scores", {"show_tell/xe": {"CIDEr-D": 1}}, "nearest valid one is 'CIDEr'"),
+        ("methods.xe.sharpen", 2, "methods.xe.sharpen: .*`start`"),
         ("gallery", "/no/such/folder", "gallery: .*must be a folder"),
         ("based_on", "coco_small", "based_on: .*'coco-small'"),
         ("rewards.cider", {"CIDER": 1}, "rewards.cider: .*'CIDEr'"),
@@ -182,6 +183,33 @@ def test_lists_multiply_down_a_chain_and_a_fixed_value_reuses_its_run():
         BASE, {"runs": ["fc/ppo4"], "methods": {"xe": {"batch": 16}, "ppo4": {"updates": 2, "epsilon": None}}}
     )
     assert tried["xe: batch=16, updates=2, epsilon=null"] == fixed.rows["runs"][0].run
+
+
+def test_a_table_by_model_keeps_the_value_below_it_and_a_preset_is_found_from_anywhere(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    plan = plan_of({"based_on": "coco-small", "methods": {"xe": {"learning_rate": {"att2in2": 0.5}}}})
+    rates = {row.name: row.run.method.learning_rate for row in plan.rows["scst_ppo"]}
+    assert (rates["fc/xe"], rates["att2in2/xe"]) == (2e-3, 0.5)
+
+
+def test_models_that_no_run_uses_need_not_fit_the_other_settings():
+    only_fc = {"scst_ppo": ["fc/xe"], "policy_gradient": []}
+    assert plan_of(only_fc, {"encoders": {"resnet": {"spatial": False}}}).runs
+
+
+def test_validation_in_place_of_the_test_captions_no_test_image():
+    files = plan_of({"based_on": "slides", "score_on": "val"}).target_files("policy_gradient")
+    assert not [path for path in files if "2014" in path.name or path.name == "test.json"]
+
+
+def test_a_control_needs_one_setting_of_each_run():
+    with pytest.raises(UserError, match="control: fc/matched_scst is a sweep"):
+        plan_of({"based_on": "control", "methods": {"matched_scst": {"choose": False}}})
+
+
+def test_on_own_data_every_model_takes_its_limits_from_the_captions():
+    models = read_yaml(ROOT / "workflow/presets/own-data.yaml")["models"]
+    assert {name for name, entry in models.items() if entry["max_length"] == "auto"} == set(plan_of().settings.models)
 
 
 def test_a_list_that_ones_own_setting_expects_is_no_sweep(tmp_path, monkeypatch):

@@ -44,7 +44,7 @@ runs: [att2in2/xe, att2in2/scst] # As model/method.
 /store/
 /results/*/models/
 /results/*/pictures/
-/results/*/ratings/page.html
+/results/*/ratings/
 __pycache__/
 """,
 }

@@ -41,7 +41,8 @@ def test_a_vision_transformer_gives_its_patches_and_its_class_token_at_any_size(
 
 
 @pytest.mark.parametrize(
-    ("name", "size"), [("test_convnext", 64), ("mobilenetv3_small_050", 64), ("swin_tiny_patch4_window7_224", 224)]
+    ("name", "size"),
+    [("test_convnext", 64), ("vgg11", 64), ("mobilenetv3_small_050", 64), ("swin_tiny_patch4_window7_224", 224)],
 )
 def test_a_map_is_the_networks_own_before_pooling(tmp_path, name, size):
     stores.write_untrained_weights(tmp_path / "weights", name)

@@ -144,5 +144,7 @@ def test_fine_tuning_on_chinese_extends_the_vocabulary(model, tmp_path):
     assert " " not in Captioner.load(tuned).caption(tmp_path / "my photos/scene 0.png")[0]
     assert pd.read_csv(tmp_path / "results/own-captions/scores.csv")["METEOR"].isna().all()
     assert plan_of(settings).runs.keys().isdisjoint(plan_of(settings, {"start_from": tuned}).runs)
+    named = plan_of(settings, {"ensembles": {"all": {"runs": ["fc/xe", "updown/xe", "fc/scst"], "against": "fc/xe"}}})
+    assert (named.rows["runs"][-1].against, len(named.rows["runs"][-1].system.runs)) == ("finetuned/xe", 2)
     with pytest.raises(UserError, match="METEOR is for English"):
         plan_of(settings, {"runs": ["fc/pg_bcmr"]})

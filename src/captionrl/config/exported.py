@@ -12,7 +12,7 @@ from captionrl.files import check_format, read_json
 
 FORMAT = 1
 DESCRIPTION, DECODER, ENCODER, CARD = "model.json", "decoder.safetensors", "encoder.safetensors", "README.md"
-ENSEMBLE = "ensemble.json"  # Counts the models in the folders member-1, member-2 and so on.
+MEMBERS = "ensemble.json"  # Counts the models in the folders member-1, member-2 and so on.
 SHAPE = {"decoder", "options", "width", "normalize", "channels", "max_length", "words"}  # Also in the decoder's file.
 
 
@@ -56,13 +56,13 @@ def _read(path: Path, kind: type[Checked]) -> Checked:
 
 
 def member_folders(folder: Path) -> list[Path]:
-    if not (folder / ENSEMBLE).is_file():
+    if not (folder / MEMBERS).is_file():
         return [folder]
-    return [folder / f"member-{number + 1}" for number in range(_read(folder / ENSEMBLE, Members).members)]
+    return [folder / f"member-{number + 1}" for number in range(_read(folder / MEMBERS, Members).members)]
 
 
 def read_exported(folder: Path) -> Exported:
-    if (folder / ENSEMBLE).is_file():
+    if (folder / MEMBERS).is_file():
         raise UserError(f"{folder} is an ensemble. Name one of the members in it.")
     if not (folder / DESCRIPTION).is_file():
         raise UserError(f"{folder} has no {DESCRIPTION}. Exported models are the folders in results/<name>/models.")

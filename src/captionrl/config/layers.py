@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -31,19 +32,39 @@ def read_yaml(path: Path) -> dict[str, Any]:
         raise UserError(f"{path} cannot be read: {error}") from error
 
 
-def _with_its_preset(root: Path, given: Mapping[str, Any]) -> Mapping[str, Any]:
+def _layered(base: Mapping[str, Any], overlay: Mapping[str, Any]) -> dict[str, Any]:
+    """As `merged`, but a method's value stays the default of a table by model that is laid over it."""
+    result = merged(base, overlay)
+    for name, entry in base["methods"].items() if isinstance(result["methods"], Mapping) else ():
+        if isinstance(entry, Mapping) and isinstance(found := result["methods"][name], Mapping):
+            tables = [key for key in entry if isinstance(found[key], Mapping) and not isinstance(entry[key], Mapping)]
+            kept = {key: {"default": entry[key], **found[key]} for key in tables}
+            result["methods"] = {**result["methods"], name: {**found, **kept}}
+    return result
+
+
+def _with_its_presets(root: Path, given: Mapping[str, Any]) -> list[Mapping[str, Any]]:
+    """The lowest layer first."""
     if (name := given.get("based_on")) is None:
-        return given
+        return [given]
     presets = {path.stem: path for path in (root / "workflow" / "presets").glob("*.yaml")}
     if str(name) not in presets:
         raise UserError(f"based_on: {unknown('preset', name, presets)}")
-    return merged(_with_its_preset(root, read_yaml(presets[name])), given)
+    preset = read_yaml(presets[name])
+    if subset := preset.get("data", {}).get("subset"):  # The working folder need not be the checkout.
+        preset["data"]["subset"] = root / subset
+    return [*_with_its_presets(root, preset), given]
 
 
 def _own_data(root: Path, captions: Path) -> dict[str, Any]:
     """The results are named after the captions, so they never replace a preset's."""
     name = "-".join(["own", *re.findall("[A-Za-z0-9_]+", captions.stem)])
     return read_yaml(root / "workflow" / "presets" / "own-data.yaml") | {"name": name, "title": captions.name}
+
+
+def _renamed(settings: Settings, rows: list[str]) -> list[str]:
+    parts = (row.partition("/") for row in rows)
+    return list(dict.fromkeys(f"{FINETUNED if model in settings.models else model}/{rest}" for model, _, rest in parts))
 
 
 def _finetuning(settings: Settings, folder: Path) -> Settings:
@@ -53,33 +74,35 @@ def _finetuning(settings: Settings, folder: Path) -> Settings:
         raise UserError(f"start_from: this run would replace {folder}. Copy it elsewhere, or set another `name`.")
     if not (exported.encoder or settings.features):
         raise UserError(f"start_from: {folder} was trained on imported features, so `features` must be set.")
-    runs = {group: [run.partition("/") for run in getattr(settings, group)] for group in GROUPS}
-    first = next((model for listed in runs.values() for model, _, _ in listed), next(iter(settings.models)))
+    first = [*settings.listed_models(), *settings.models][0]
     if first not in settings.models:
         raise UserError(f"runs: {unknown('model', first, settings.models)}")
     fixed = exported.model_dump(include={"decoder", "options", "width", "normalize"}) | {
         "label": f"{exported.label}, fine-tuned"
     }
     model = Model(**settings.models[first].model_dump() | fixed | ({"encoder": FINETUNED} if exported.encoder else {}))
-    return settings.model_copy(
-        update={
-            "models": settings.models | {FINETUNED: model},
-            "encoders": settings.encoders | ({FINETUNED: exported.encoder} if exported.encoder else {}),
-            **{group: [f"{FINETUNED}/{method}" for _, _, method in listed] for group, listed in runs.items()},
-            "ensembles": {
-                name: entry.model_copy(update={"runs": [re.sub(".*/", f"{FINETUNED}/", run) for run in entry.runs]})
-                for name, entry in settings.ensembles.items()
-            },
-        }
-    )
+    values = settings.model_dump()
+    for group in GROUPS:
+        values[group] = _renamed(settings, values[group])
+    for entry in (values["rating"], *values["ensembles"].values()):
+        entry["runs"] = _renamed(settings, entry["runs"])
+    for entry in (*values["ensembles"].values(), *values["systems"].values()):
+        entry["against"] = entry["against"] and _renamed(settings, [entry["against"]])[0]
+    if exported.decoder == "transformer":  # It needs its own rates, unlike the LSTMs.
+        for value in (value for entry in values["methods"].values() for value in entry.values()):
+            if isinstance(value, dict) and "transformer" in value:
+                value.setdefault(FINETUNED, value["transformer"])
+    values["models"][FINETUNED] = model
+    values["encoders"] |= {FINETUNED: exported.encoder} if exported.encoder else {}
+    return Settings(**values)
 
 
 def load_settings(root: Path, given: Mapping[str, Any]) -> Settings:
     """`root` holds config.yaml and the workflow."""
-    defaults, given = read_yaml(root / "config.yaml"), _with_its_preset(root, given)
+    defaults, layers = read_yaml(root / "config.yaml"), _with_its_presets(root, given)
     if captions := given.get("captions", defaults.get("captions")):
-        defaults = merged(defaults, _own_data(root, Path(str(captions))))
-    settings = check(Settings, merged(defaults, given))
+        layers.insert(0, _own_data(root, Path(str(captions))))
+    settings = check(Settings, reduce(_layered, layers, defaults))
     if not settings.captions:  # These are other experiments than the one that a preset's name stands for.
         name = settings.name + "-imported" * bool(settings.features) + "-finetuned" * bool(settings.start_from)
         settings = settings.model_copy(update={"name": name})

@@ -198,3 +198,7 @@ class Settings(Strict):
     """Jobs that share an encoder's images. Null is one for every 16,384."""
     threads: PositiveInt | None = None
     """CPU threads of a training job. Null is half of `--cores`, at most 8."""
+
+    def listed_models(self) -> list[str]:
+        lists = [*(getattr(self, group) for group in GROUPS), *(entry.runs for entry in self.ensembles.values())]
+        return list(dict.fromkeys(run.partition("/")[0] for runs in lists for run in runs))

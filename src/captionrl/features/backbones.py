@@ -46,7 +46,7 @@ class TimmBackbone(nn.Module):
         found = self.network.forward_features(pixels)
         if self.channels_first:
             unpooled = self.network.forward_head(found)
-            return unpooled if unpooled.shape[2:] == found.shape[2:] else found, None
+            return unpooled if unpooled.dim() == 4 else found, None
         if found.dim() == 4:
             return found.permute(0, 3, 1, 2), None
         summarised = getattr(self.network, "global_pool", None) == "token"

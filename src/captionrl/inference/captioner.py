@@ -90,11 +90,12 @@ class Captioner:
         `decoding` takes the keys of the setting of that name. Any but `n_best` and `seed` replace the model's own.
         """
         model = self.description
+        replaced = decoding.keys() - {"n_best", "seed"} or (beam is not None and model.decoding.samples)
         if not 1 <= (beam := model.beam if beam is None else beam) <= MAX_BEAM:
             raise UserError(f"The beam width must be from 1 to {MAX_BEAM}, not {beam}.")
         if attention and not self._grid:
             raise UserError(f"{model.label} has no attention to draw.")
-        own = {} if decoding.keys() - {"n_best", "seed"} else model.decoding.model_dump()
+        own = {} if replaced else model.decoding.model_dump()
         writer = Writer(self._decoder, model.words, model.max_length, beam, check(Decoding, own | decoding, "decoding"))
         batch = max(encoder.batch for encoder in self._encoders.values())
         loaded = enumerate(prefetch(self._load, photos, workers=torch.get_num_threads(), ahead=3 * batch))

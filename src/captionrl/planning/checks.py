@@ -30,7 +30,7 @@ def _check_models(settings: Settings) -> None:
         options = check(DECODERS[model.decoder], model.options, "models", name, "options")
         if isinstance(options, TransformerOptions) and model.width % options.heads:
             raise UserError(f"models.{name}.options.heads: {options.heads} does not divide the width {model.width}")
-        if options.spatial and not settings.encoders[model.encoder].spatial:
+        if name in settings.listed_models() and options.spatial and not settings.encoders[model.encoder].spatial:
             raise UserError(f"models.{name}: attention needs encoders.{model.encoder}.spatial to be true")
 
 
@@ -43,9 +43,11 @@ def _check_methods(settings: Settings) -> None:
         for key, value in entry.items():
             for model in value if isinstance(value, dict) else ():
                 require(model, [*settings.models, "default"], f"methods.{name}.{key}", "model")
-        for model in settings.models:
+        for model in filter(settings.models.__contains__, settings.listed_models()):
             method = next(iter(variants(model, "methods", name, entry).values()))
             require(method.reward, settings.rewards, f"methods.{name}.reward", "reward")
+            if method.sharpen != 1 and method.start is None:
+                raise UserError(f"methods.{name}.sharpen: it acts on the checkpoint of `start`, which is null")
             for key, other in (("start", method.start), ("against", method.against)):
                 if other is not None:
                     require(other, settings.methods, f"methods.{name}.{key}", "method")

@@ -62,6 +62,9 @@ class Plan:
         self.listed = {group: list(dict.fromkeys(getattr(settings, group))) for group in GROUPS}
         self.rows: dict[str, list[Row]] = {}
         self.read_choices()
+        for name in self.listed["control"]:
+            if self.families[name].swept and not self.families[name].choice:
+                raise UserError(f"control: {name} is a sweep. Fix its values, or set its `choose`.")
         self.estimators = book.estimators() if settings.policy_gradient else {}
         measured = {name: [run.folder.name, run.method.batch] for name, run in self.estimators.items()}
         self.variance = (
@@ -129,7 +132,8 @@ class Plan:
         folder /= f"beam{system.beam}{ending}"
         scorer = "official_spice" if settings.official_spice else "official" if settings.official_scores else "own"
         self.sources.require_english(["pycocoevalcap"] * settings.official_scores, "official_scores")
-        extras = {part: folder / f"{part}.json" for part in ("val2014", "test2014") if settings.data.split == "slides"}
+        for_server = settings.data.split == "slides" and settings.score_on == "test"
+        extras = {part: folder / f"{part}.json" for part in ("val2014", "test2014") if for_server}
         extras |= {"gallery": folder / f"gallery-{self.sources.gallery_identity}.json"} if settings.gallery else {}
         captions, scores = folder / f"{settings.score_on}.json", folder / f"scores-{scorer}-{short_hash('scores')}.json"
         return Row(model, method, system, labels, against, captions, scores, extras)

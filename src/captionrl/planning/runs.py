@@ -62,8 +62,8 @@ class RunBook:
             for label, method in variants(model, "variance.estimators", name, fixed | entry).items():
                 require(method.reward, settings.rewards, f"variance.estimators.{name}.reward", "reward")
                 require(method.start, settings.methods, f"variance.estimators.{name}.start", "method")
-                start = next(iter(self._starts(model, name, method, seed, ()).values()))
-                runs[f"{name} {label}".strip()] = self._describe(model, name, method, seed, start)
+                if start := self._starts(model, name, method, seed, ()).get(""):  # A sweep has no one checkpoint.
+                    runs[f"{name} {label}".strip()] = self._describe(model, name, method, seed, start)
         return runs
 
     def _describe(self, model_name: str, name: str, method: Method, seed: int, start: Run | None) -> Run:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from captionrl.config.jobs import Run
+from captionrl.config.settings import Encoder
 from captionrl.data.dataset import Dataset
 from captionrl.files import read_json
 from captionrl.planning.checks import OTHER
@@ -21,6 +22,10 @@ def _reduced_to(plan: Plan) -> int | None:
     if plan.imported or plan.settings.data.source != "coco":
         return None
     return side if (side := read_json(plan.sources.images_checked)["side"]) < 0.75 * COCO_SIDE else None
+
+
+def features_text(encoder: Encoder | None) -> str:
+    return f"{encoder.weights} at {encoder.size} px" if encoder else "imported features"
 
 
 def describe_data(plan: Plan, dataset: Dataset) -> str:
@@ -60,7 +65,7 @@ def describe_rows(plan: Plan, rows: Sequence[Row], sweeps: Sequence[str]) -> dic
             "objective": run.method.objective,
             "reward": run.method.reward,
             "look": methods.index(method) if method in methods else 0,
-            "features": f"{encoder.weights} at {encoder.size} px" if encoder else "imported features",
+            "features": features_text(encoder),
         }
 
     described = {name: trained(name, plan.families[name].tried[0][1]) for name in sweeps}

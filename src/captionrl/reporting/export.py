@@ -9,6 +9,7 @@ from captionrl.config.jobs import Run
 from captionrl.data.dataset import Dataset
 from captionrl.files import copy, read_json, tensor_header, write_json
 from captionrl.planning.plan import Plan, Row
+from captionrl.reporting.describe import features_text
 from captionrl.reporting.results import metric_label
 from captionrl.reporting.table import Table, markdown_text
 
@@ -44,21 +45,19 @@ def _export_run(plan: Plan, row: Row, run: Run, folder: Path) -> Exported:
 def export_model(plan: Plan, row: Row, folder: Path) -> list[Exported]:
     """An ensemble's members go into folders of their own."""
     if len(runs := row.system.runs) == 1:
-        (folder / exported.ENSEMBLE).unlink(missing_ok=True)
-        return [_export_run(plan, row, row.run, folder)]
-    models = [_export_run(plan, row, run, folder / f"member-{number}") for number, run in enumerate(runs, 1)]
-    write_json(folder / exported.ENSEMBLE, {"format": exported.FORMAT, "members": len(runs)})
-    return models
+        (folder / exported.MEMBERS).unlink(missing_ok=True)
+    else:
+        write_json(folder / exported.MEMBERS, {"format": exported.FORMAT, "members": len(runs)})
+    return [_export_run(plan, row, *each) for each in zip(runs, exported.member_folders(folder), strict=True)]
 
 
 def model_card(models: list[Exported], row: Row, data: str) -> str:
     scores, facts = read_json(row.scores), []
     table = Table(data, list(map(metric_label, scores)), [[f"{value:.3f}" for value in scores.values()]], 0)
     for model, run in zip(models, row.system.runs, strict=True):
-        encoder = f"{model.encoder.weights} at {model.encoder.size} px" if model.encoder else "imported features"
         facts.append(
-            f"An image captioner of width {model.width}, with {len(model.words):,} tokens, on {encoder}. "
-            f"It is the run {run.folder.name}, decoded with beam {model.beam}."
+            f"An image captioner of width {model.width}, with {len(model.words):,} tokens, on "
+            f"{features_text(model.encoder)}. It is the run {run.folder.name}, decoded with beam {model.beam}."
         )
     use = "```sh\ncaptionrl caption THIS_FOLDER photo.jpg\n```" if models[0].encoder else "It cannot read photos."
     parts = [f"# {markdown_text(models[0].label)}", *map(markdown_text, facts), use, table.markdown().strip(), LIMITS]

@@ -36,7 +36,7 @@ def _grid(results: Results, title: str, examples: Sequence[Example], pictures: P
     grid = figure.subplots(len(examples), 2, width_ratios=[1, 4.4], height_ratios=heights, squeeze=False)
     for example, (left, right) in zip(examples, grid, strict=True):
         left.imshow(pictures[example.image])
-        left.set_title(textwrap.shorten(example.kind, 26, placeholder="..."), fontsize=7)
+        left.set_title(example.kind if len(example.kind) < 24 else f"...{example.kind[-20:]}", fontsize=7)
         for number, (label, text) in enumerate(lines := _lines(example)):
             place = {"y": 1 - (number + 0.5) / len(lines), "va": "center", "in_layout": False}
             right.text(0, s=label, color="#555555", **place)
