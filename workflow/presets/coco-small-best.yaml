@@ -5,7 +5,7 @@ name: coco-small-best
 
 runs: [att2in2/xe, att2in2/rloo, updown/xe, updown/rloo, transformer/xe, transformer/rloo]
 ensembles:
-  rloo: {label: RLOO, runs: [updown/rloo, att2in2/rloo, transformer/rloo]}
+  rloo: {label: "Att2in2 + UpDown, RLOO", runs: [att2in2/rloo, updown/rloo]}
 
 models:
   updown: &small {width: 256, quick_start: true}
@@ -17,6 +17,6 @@ methods:
     dropout: {default: 0.3, transformer: 0.2}
     warmup: {transformer: 0.5}
   rloo:
-    epochs: {default: 16, transformer: 8}
+    epochs: {default: 24, transformer: 8}
     learning_rate: {default: 7.0e-4, transformer: 2.0e-4}
     dropout: {default: 0.3, transformer: 0.1}
