@@ -19,13 +19,17 @@ def test_the_configuration_page_is_current():
 
 
 def test_links_lead_to_files():
-    links = [(page, link) for page in PAGES for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text())]
+    links = [
+        (page, link) for page in PAGES for link in re.findall(r'(?:\]\(|src=")(?!http)([^)#"]+)', page.read_text())
+    ]
     assert len(links) > 20 and not [(page.name, link) for page, link in links if not (page.parent / link).exists()]
 
 
-@pytest.mark.parametrize(("page", "table"), [("README.md", "scst_ppo"), ("docs/results.md", "policy_gradient")])
-def test_the_tables_shown_are_the_committed_results(page, table):
-    assert (ROOT / f"results/coco-small/tables/{table}.md").read_text() in (ROOT / page).read_text()
+@pytest.mark.parametrize("page", ["README.md", "docs/results.md"])
+def test_the_tables_shown_are_the_committed_results(page):
+    committed = [path.read_text() for path in ROOT.glob("results/coco-small*/tables/*.md")]
+    shown = re.findall(r"^\| (?:Model|Run|Setting) .*?\n\n.*?\n", (ROOT / page).read_text(), re.DOTALL | re.MULTILINE)
+    assert shown and all(table in committed for table in shown)
 
 
 @pytest.mark.parametrize("page", ["methods", "comparing", "reproduce", "rating"])

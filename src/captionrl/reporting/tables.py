@@ -107,7 +107,7 @@ def cost_table(results: Results) -> Table:
     for run in dict.fromkeys(run for group in results.groups for run in results.trained(group)):
         spent = select(results.curves, run).groupby("seed")[["images", "updates", "seconds"]].max().mean()
         machine = results.record(run)["environments"][-1]
-        device = f"{machine['device']}, {machine['processes']} × {machine['threads']} threads"
+        device = f"{machine['device']}, threads: {machine['processes']} × {machine['threads']}"
         numbers = [f"{spent['images']:,.0f}", f"{spent['updates']:,.0f}", f"{spent['seconds'] / 60:.1f}"]
         rows.append([results.label(run), device, *numbers])
     caption = "The training steps of one seed, without the run that it starts from, validation and features."
