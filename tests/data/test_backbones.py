@@ -74,6 +74,12 @@ def test_torchvisions_networks_come_with_their_own_preprocessing(tmp_path, monke
             encoded(tmp_path / "weights", weights=f"torchvision/{name}", size=96)
 
 
+@pytest.mark.parametrize(("name", "size", "count"), [("pit_ti_224", 224, 49), ("crossvit_tiny_240", 240, 196)])
+def test_transformers_that_hide_their_patches_give_them_too(tmp_path, name, size, count):
+    stores.write_untrained_weights(tmp_path / "weights", name)
+    assert encoded(tmp_path / "weights", weights=name, size=size)[2].shape[1] == count
+
+
 @pytest.mark.parametrize("name", ["resnet5O", "torchvision/resnet5O", "torchvision/resnet18.v9"])
 def test_an_unknown_name_is_reported(tmp_path, name):
     with pytest.raises(UserError, match=f"Could not get the encoder '{name}'"):

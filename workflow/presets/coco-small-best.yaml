@@ -5,7 +5,7 @@ name: coco-small-best
 
 runs: [att2in2/xe, att2in2/rloo, updown/xe, updown/rloo, transformer/xe, transformer/rloo]
 ensembles:
-  rloo: {label: "Att2in2 + UpDown, RLOO", runs: [att2in2/rloo, updown/rloo]}
+  rloo: {label: "LSTMs, RLOO", runs: [att2in2/rloo, updown/rloo]}
 
 models:
   updown: &small {width: 256, quick_start: true}

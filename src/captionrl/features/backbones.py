@@ -36,19 +36,26 @@ class TimmBackbone(nn.Module):
         network.load_state_dict(weights)
         if hasattr(network, "set_input_size") and network.pretrained_cfg["input_size"][1] != size:
             network.set_input_size(img_size=(size, size))  # Resamples the position embeddings.
-        found = network.forward_features(torch.zeros(1, 3, size, size))
+        self.network = network.eval()
+        found = self._features(torch.zeros(1, 3, size, size))
         self.channels_first = found.dim() == 4 and found.shape[2] == found.shape[3]
         if self.channels_first:  # Some have further layers, such as a norm, between their pooling and their classifier.
             network.reset_classifier(0, "")
-        self.network = network.eval()
+            network.eval()
+
+    def _features(self, pixels: Tensor) -> Tensor:
+        found = self.network.forward_features(pixels)
+        return found[-1] if isinstance(found, list) else found  # Of several branches, the one with the most channels.
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor | None]:
-        found = self.network.forward_features(pixels)
+        found = self._features(pixels)
         if self.channels_first:
             unpooled = self.network.forward_head(found)
             return unpooled if unpooled.dim() == 4 else found, None
         if found.dim() == 4:
             return found.permute(0, 3, 1, 2), None
+        if found.shape[1] <= 2:  # Its patches were dropped, and only its class tokens are left.
+            return self.network.forward_intermediates(pixels, indices=1, intermediates_only=True)[0], found[:, 0]
         summarised = getattr(self.network, "global_pool", None) == "token"
         return _from_tokens(found, summarised, getattr(self.network, "num_prefix_tokens", 0))
 

@@ -1,6 +1,7 @@
 """Compares the runs of a sweep, on validation alone."""
 
 import pandas as pd
+from matplotlib import colormaps
 from matplotlib.figure import Figure
 
 from captionrl.reporting.curves import DASHES, SPENT, Line, curve_figure
@@ -44,10 +45,15 @@ def sweep_table(results: Results, run: str, points: pd.DataFrame) -> Table:
 
 
 def sweep_figure(results: Results, run: str, points: pd.DataFrame) -> Figure:
-    """All lines are one method, so they differ in dashes, markers and how pale its colour is."""
+    """The lines are settings of one method, so they take a ramp of colours that no method has."""
     settings, lines = points.groupby("setting", sort=False), []
     for n, (setting, own) in enumerate(settings):
         look = {"linestyle": DASHES[n % len(DASHES)], "marker": MARKERS[n % len(MARKERS)], "markersize": 3.5}
-        lines.append(Line(str(setting), own, line_style(results, run) | look | {"alpha": 1 - 0.5 * n / len(settings)}))
-    title = f"{results.label(run)}: a sweep, on validation.{_note(results, points)}"
+        lines.append(
+            Line(
+                str(setting), own, line_style(results, run) | look | {"color": colormaps["cividis"](n / len(settings))}
+            )
+        )
+    reward = results.rows[run]["reward"]
+    title = f"{results.label(run)}: a sweep, on validation, of the reward {reward}.{_note(results, points)}"
     return curve_figure(results, title, lines, [(spent, "reward") for spent in SPENT])
