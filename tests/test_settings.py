@@ -207,6 +207,11 @@ def test_a_control_needs_one_setting_of_each_run():
         plan_of({"based_on": "control", "methods": {"matched_scst": {"choose": False}}})
 
 
+def test_on_own_data_rl_starts_sharpened_as_it_would_otherwise_harm_a_small_set():
+    methods = read_yaml(ROOT / "workflow/presets/own-data.yaml")["methods"]
+    assert methods["scst"]["sharpen"] == methods["rloo"]["sharpen"] == 2
+
+
 def test_on_own_data_every_model_takes_its_limits_from_the_captions():
     models = read_yaml(ROOT / "workflow/presets/own-data.yaml")["models"]
     assert {name for name, entry in models.items() if entry["max_length"] == "auto"} == set(plan_of().settings.models)

@@ -17,8 +17,10 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from captionrl.errors import UserError
 from captionrl.files import read_json
 from captionrl.job_log import explain, job_log
+from captionrl.run_inputs import RunInputs
 from captionrl.training.learner import Learner
 from captionrl.training.loop import train
+from captionrl.training.setup import starting_model
 from tests.stores import prepared_run
 
 METHODS = {"xe": "att2in2/xe", "ppo4": "fc/ppo4", "mixer_bcmr_a": "fc/mixer_bcmr_a", "pg_cider": "att2in2/pg_cider"}
@@ -170,3 +172,11 @@ def test_a_checkpoint_of_another_vocabulary_or_other_features_is_refused(store, 
     mixed = prepared_run(store, "fc/scst", other).model_copy(update={"start": prepared_run(store, "fc/xe").folder})
     with pytest.raises(UserError, match=message):
         train(mixed)
+
+
+def test_sharpen_multiplies_the_starting_models_logits(tmp_path):
+    train(prepared_run(tmp_path, "att2in2/xe"))
+    runs = [prepared_run(tmp_path, "att2in2/scst", {"methods": {"scst": {"sharpen": each}}}) for each in (1, 3)]
+    hidden = torch.randn(4, 16)
+    plain, sharp = (starting_model(RunInputs(run, None)).output(hidden) for run in runs)
+    torch.testing.assert_close(sharp, 3 * plain)

@@ -20,5 +20,5 @@ models:
 
 methods:
   xe: {epochs: 16, batch: 16, learning_rate: {default: 2.0e-3, transformer: 1.0e-3}, decay_every: 2}
-  scst: {epochs: 24, learning_rate: {default: 1.0e-3, transformer: 2.0e-4}, decay: 0.7, decay_every: 4}
+  scst: {epochs: 24, learning_rate: {default: 1.0e-3, transformer: 2.0e-4}, decay: 0.7, decay_every: 4, sharpen: 2}
   rloo: {epochs: 8, learning_rate: {default: 7.0e-4, transformer: 2.0e-4}, sharpen: 2, moving_average: 0.99}
