@@ -24,9 +24,8 @@ TORCHVISION = "torchvision/"  # Followed by a model's name and, after a full sto
 
 def _from_tokens(tokens: Tensor, has_class_token: bool, other_tokens: int) -> tuple[Tensor, Tensor | None]:
     side = math.isqrt(tokens.shape[1] - other_tokens)
-    return tokens[:, -side * side :].transpose(1, 2).unflatten(2, (side, side)), tokens[
-        :, 0
-    ] if has_class_token else None
+    patches = tokens[:, -side * side :].transpose(1, 2).unflatten(2, (side, side))
+    return patches, tokens[:, 0] if has_class_token else None
 
 
 class TimmBackbone(nn.Module):

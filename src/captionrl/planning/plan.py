@@ -19,6 +19,11 @@ from captionrl.planning.sweeps import Family, curves_file
 SHARD_IMAGES = 16_384
 
 
+def run_labels(name: str, run: Run) -> tuple[str, str]:
+    model, _, method = name.partition("/")
+    return run.model.label or model, run.method.label or method
+
+
 @dataclass(frozen=True)
 class Row:
     """A run or an ensemble as a table lists it, with the files that its scores end up in."""
@@ -63,7 +68,7 @@ class Plan:
         self.rows: dict[str, list[Row]] = {}
         self.read_choices()
         for name in self.listed["control"]:
-            if self.families[name].swept and not self.families[name].choice:
+            if self.families[name].validation_only:
                 raise UserError(f"control: {name} is a sweep. Fix its values, or set its `choose`.")
         self.estimators = book.estimators() if settings.policy_gradient else {}
         measured = {name: [run.folder.name, run.method.batch] for name, run in self.estimators.items()}
@@ -103,13 +108,12 @@ class Plan:
     def _run_row(self, name: str, run: Run) -> Row:
         model, _, method = name.partition("/")
         against = run.method.against or run.method.start
-        labels = (run.model.label or model, run.method.label or method)
-        return self._row(model, method, [run], labels, against and f"{model}/{against}", run.folder)
+        return self._row(model, method, [run], run_labels(name, run), against and f"{model}/{against}", run.folder)
 
     def _ensemble_rows(self, name: str) -> list[Row]:
         entry, key = self.settings.ensembles[name], f"ensembles.{name}.runs"
         families = [self._family(member, key) for member in entry.runs]
-        if any(family.swept and not family.choice for family in families):
+        if any(family.validation_only for family in families):
             raise UserError(f"{key}: a member is a sweep. Fix its values, or set its `choose`.")
         if len({run.model.min_count for family in families for run in family.seeds[0].values()}) > 1:
             raise UserError(f"{key}: the members differ in min_count, so they have different words")

@@ -14,8 +14,10 @@ def curves_file(run: Run) -> Path:
 
 def write_choice(records: dict[str, Path], target: Path) -> None:
     """Of the runs' records, by their labels, name the one with the best validation score."""
-    checks = {label: read_json(path)["validations"] for label, path in records.items()}
-    best = {label: max(check["score"] for check in each if check["step"] > 0) for label, each in checks.items()}
+    best = {}
+    for label, path in records.items():
+        record = read_json(path)
+        best[label] = next(check["score"] for check in record["validations"] if check["step"] == record["best_step"])
     write_json(target, {"chosen": max(best, key=best.__getitem__), "scores": best}, indent=1)
 
 
@@ -35,6 +37,10 @@ class Family:
             return None
         identity = short_hash("run", {label: run.folder.name for label, run in self.seeds[0].items()})
         return first.folder.parents[1] / "choices" / f"{identity}.json"
+
+    @property
+    def validation_only(self) -> bool:
+        return self.swept and not self.choice
 
     @property
     def tried(self) -> list[tuple[str, Run]]:

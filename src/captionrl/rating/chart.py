@@ -9,7 +9,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from captionrl.rating.agreement import ordinal_alpha
-from captionrl.rating.returns import Grades, read_returns
+from captionrl.rating.returns import read_returns
 from captionrl.rating.study import GRADES
 from captionrl.reporting.results import write_csv
 from captionrl.reporting.style import RC, new_figure, save
@@ -19,14 +19,13 @@ SHADES = ["#dddddd", "#c6dbef", "#6baed6", "#2171b5"]  # From bad to excellent.
 Z = 1.96
 
 
-def shares_of(key: dict[str, Any], grades: Grades) -> pd.DataFrame:
-    """A row for each run. Every image counts the same, however many people graded it.
+def shares_of(key: dict[str, Any], units: list[list[int]]) -> pd.DataFrame:
+    """A row for each run, from each item's grades. Every image counts the same, however many people graded it.
 
     The interval is Wilson's with an image as the unit, since several grades of one caption are not independent.
     """
     by_run: dict[str, list[np.ndarray]] = {run: [] for run in key["labels"]}
-    for number, item in enumerate(key["items"]):
-        given = [own[number] for own in grades.values() if number in own]
+    for item, given in zip(key["items"], units, strict=True):
         for run in item["runs"] if given else ():
             by_run[run].append(np.bincount(given, minlength=len(GRADES)) / len(given))
     rows = []
@@ -57,8 +56,8 @@ def _figure(shares: pd.DataFrame, labels: list[str], note: str) -> Figure:
 def draw_ratings(folder: Path) -> str:
     """Returns the table as text."""
     key, grades = read_returns(folder)
-    shares = shares_of(key, grades)
     units = [[own[number] for own in grades.values() if number in own] for number in range(len(key["items"]))]
+    shares = shares_of(key, units)
     alpha = ordinal_alpha(units, len(GRADES))
     note = (
         f"{key['title']}. Raters: {len(grades)}. Grades: {sum(map(len, units)):,}. Krippendorff's ordinal alpha: "

@@ -5,8 +5,6 @@ import json
 import random
 from pathlib import Path
 
-from PIL import ImageOps
-
 from captionrl.config.settings import Rating
 from captionrl.data.dataset import Dataset
 from captionrl.data.images import ImageSource
@@ -14,6 +12,7 @@ from captionrl.data.language import TOKENIZERS, written
 from captionrl.errors import UserError
 from captionrl.files import write_json
 from captionrl.reporting.page import TEMPLATES, photo_address
+from captionrl.reporting.pictures import thumbnails
 from captionrl.reporting.results import REFERENCES, Results
 
 FORMAT = 1
@@ -28,7 +27,7 @@ GRADES = {
 
 def write_study(results: Results, dataset: Dataset, source: ImageSource, settings: Rating, folder: Path) -> str:
     """Returns a sentence on what to do with it."""
-    published = list(dict.fromkeys(run for runs in results.groups.values() for run in runs))
+    published = results.listed()
     if absent := [run for run in settings.runs if run not in published]:
         raise UserError(f"rating.runs: {absent[0]} is in none of the tables.")
     if not (captions := {run: results.captions(run) for run in settings.runs or published}):
@@ -46,9 +45,8 @@ def write_study(results: Results, dataset: Dataset, source: ImageSource, setting
     items = [{"image": images[number], "caption": text, "runs": owners[number, text]} for number, text in shown]
     study = hashlib.sha256(json.dumps(items).encode()).hexdigest()[:12]
     labels = {run: "People" if run == REFERENCES else results.label(run) for run in captions}
-    files = dict(zip(dataset.ids, dataset.files, strict=True))
     try:
-        photos = [photo_address(ImageOps.contain(source.open(files[image], SIDE), (SIDE, SIDE))) for image in images]
+        photos = list(map(photo_address, thumbnails(dataset, source, images, SIDE).values()))
     except OSError as error:
         raise UserError(f"The rating page needs the images, and one cannot be read: {error}") from error
     key = {"format": FORMAT, "title": results.title, "labels": labels, "items": items}

@@ -8,7 +8,7 @@ from captionrl.config.settings import Encoder
 from captionrl.data.dataset import Dataset
 from captionrl.files import read_json
 from captionrl.planning.checks import OTHER
-from captionrl.planning.plan import Plan, Row
+from captionrl.planning.plan import Plan, Row, run_labels
 
 COCO_SIDE = 640  # The longer side of most COCO images.
 FULL_SIZES = {"karpathy": [113_287, 5_000, 5_000], "slides": [120_553, 1_665, 1_069]}
@@ -58,10 +58,10 @@ def describe_rows(plan: Plan, rows: Sequence[Row], sweeps: Sequence[str]) -> dic
     methods = [name for name, entry in settings.methods.items() if entry.get("objective") != "xe"]
 
     def trained(name: str, run: Run) -> dict[str, Any]:
-        model, method = name.split("/")
+        method = name.partition("/")[2]
         encoder = plan.encoders.get(run.features.parent.name)
         return {
-            "labels": [run.model.label or model, run.method.label or method],
+            "labels": run_labels(name, run),
             "objective": run.method.objective,
             "reward": run.method.reward,
             "look": methods.index(method) if method in methods else 0,

@@ -1,5 +1,7 @@
 """The paper's Figure 1: FC, unrolled, and beside it what Att2in2 changes."""
 
+from itertools import pairwise
+
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import FancyBboxPatch
@@ -38,7 +40,7 @@ def _steps(axes: Axes, cell_level: float, first: int) -> None:
             levels[1:], ("Embed", "LSTM", "Softmax"), (WORD_PART, CELL, WORD_PART), strict=False
         ):
             _box(axes, x, level, text, colour)
-        for low, high in zip(levels, levels[1:], strict=False):  # noqa: RUF007
+        for low, high in pairwise(levels):
             _upwards(axes, x, low, high)
         if x > first:
             _arrow(axes, (x - 1 + HALF_WIDTH, cell_level), (x - HALF_WIDTH, cell_level))

@@ -77,9 +77,8 @@ def sections_of(results: Results) -> Sections:
         parts |= {name: sweep_table(results, run, points), f"{name}_curves": sweep_figure(results, run, points)}
     if results.behaviour is not None:
         sections["Reward hacking"] = {"behaviour": behaviour_table(results, results.behaviour)}
-    trained = dict.fromkeys(run for group in results.groups for run in results.trained(group))
     rest: dict[str, Table | Figure] = {}
-    if pretrained := [run for run in trained if results.rows[run]["objective"] == "xe"]:
+    if pretrained := [run for run in results.trained() if results.rows[run]["objective"] == "xe"]:
         rest["pretraining"] = _curves(results, "Validation scores in XE pretraining.", pretrained, PAPER_COLUMNS)
     if results.variance is not None:
         rest["gradient_variance"] = variance_figure(results, results.variance)

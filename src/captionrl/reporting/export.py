@@ -6,7 +6,7 @@ from pathlib import Path
 from captionrl.config import exported
 from captionrl.config.exported import Exported
 from captionrl.config.jobs import Run
-from captionrl.data.dataset import Dataset
+from captionrl.config.settings import Language
 from captionrl.files import copy, read_json, tensor_header, write_json
 from captionrl.planning.plan import Plan, Row
 from captionrl.reporting.describe import features_text
@@ -19,7 +19,7 @@ LIMITS = (
 )
 
 
-def _export_run(plan: Plan, row: Row, run: Run, folder: Path) -> Exported:
+def _export_run(plan: Plan, row: Row, language: Language, run: Run, folder: Path) -> Exported:
     encoder = plan.encoders.get(run.features.parent.name)
     copies = {exported.DECODER: run.folder / "model.safetensors"}
     copies |= {exported.ENCODER: plan.weights(encoder)} if encoder else {}
@@ -29,7 +29,7 @@ def _export_run(plan: Plan, row: Row, run: Run, folder: Path) -> Exported:
         label=", ".join(row.labels),
         beam=row.system.beam,
         decoding=row.system.decoding,
-        language=Dataset(run.dataset).language,
+        language=language,
         precision=run.precision,
         encoder=encoder,
         preprocessing=tensor_header(copies[exported.ENCODER]) if encoder else None,
@@ -42,13 +42,14 @@ def _export_run(plan: Plan, row: Row, run: Run, folder: Path) -> Exported:
     return model
 
 
-def export_model(plan: Plan, row: Row, folder: Path) -> list[Exported]:
+def export_model(plan: Plan, row: Row, language: Language, folder: Path) -> list[Exported]:
     """An ensemble's members go into folders of their own."""
     if len(runs := row.system.runs) == 1:
         (folder / exported.MEMBERS).unlink(missing_ok=True)
     else:
         write_json(folder / exported.MEMBERS, {"format": exported.FORMAT, "members": len(runs)})
-    return [_export_run(plan, row, *each) for each in zip(runs, exported.member_folders(folder), strict=True)]
+    places = zip(runs, exported.member_folders(folder), strict=True)
+    return [_export_run(plan, row, language, run, place) for run, place in places]
 
 
 def model_card(models: list[Exported], row: Row, data: str) -> str:

@@ -1,7 +1,7 @@
 """All that shows photographs, which is kept apart because most of COCO's may not be republished."""
 
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import matplotlib
@@ -20,6 +20,11 @@ from captionrl.reporting.style import RC, new_figure
 
 SIDE, PAGE_WIDTH, PAGE_HEIGHT = 320, 7.0, 18.0  # Pixels, then inches.
 Pictures = Mapping[int | str, Image.Image]
+
+
+def thumbnails(dataset: Dataset, source: ImageSource, images: Iterable[int | str], side: int) -> Pictures:
+    files = dict(zip(dataset.ids, dataset.files, strict=True))
+    return {image: ImageOps.contain(source.open(files[image], side), (side, side)) for image in images}
 
 
 def _lines(example: Example) -> list[tuple[str, str]]:
@@ -69,15 +74,11 @@ def draw_pictures(plan: Plan, rows: Sequence[Row], dataset: Dataset) -> str:
     """Returns a sentence on where they are."""
     results, folder, gallery = Results(plan.results), plan.results / "pictures", plan.settings.gallery
     examples = {group: examples_of(results, group) for group in results.groups}
-    files, shown = (
-        dict(zip(dataset.ids, dataset.files, strict=True)),
-        {each.image for some in examples.values() for each in some},
-    )
+    shown = {each.image for some in examples.values() for each in some}
     for stale in folder.glob("examples_*"):
         stale.unlink()
     try:
-        source = ImageSource(plan.sources.images)
-        pictures = {image: ImageOps.contain(source.open(files[image], SIDE), (SIDE, SIDE)) for image in shown}
+        pictures = thumbnails(dataset, ImageSource(plan.sources.images), shown, SIDE)
     except OSError:  # Features can be imported, and the images can be deleted once they are extracted.
         pictures = {}
     folder.mkdir(exist_ok=True)

@@ -149,7 +149,7 @@ def publish(plan: Plan) -> str:
 
     data = f"{'Test' if settings.score_on == 'test' else 'Validation'} scores. {settings.title}: {summary['note']}"
     for row in rows:
-        models = export_model(plan, row, exported := folder / "models" / row.file_name)
+        models = export_model(plan, row, dataset.language, exported := folder / "models" / row.file_name)
         (exported / CARD).write_text(model_card(models, row, data), encoding="utf-8")
     text = draw_results(folder)
     if rows:

@@ -85,9 +85,13 @@ class Results:
     def label(self, run: str) -> str:
         return ", ".join(self.labels(run))
 
-    def trained(self, group: str) -> list[str]:
-        """The group's rows, without ensembles and other systems."""
-        return [run for run in self.groups[group] if self.rows[run]["objective"]]
+    def listed(self) -> list[str]:
+        """The rows of all tables, each once."""
+        return list(dict.fromkeys(run for runs in self.groups.values() for run in runs))
+
+    def trained(self, group: str | None = None) -> list[str]:
+        """The rows of a group or of all, without ensembles and other systems."""
+        return [run for run in (self.groups[group] if group else self.listed()) if self.rows[run]["objective"]]
 
     def sweep(self, run: str) -> pd.DataFrame:
         """The validations of all its settings."""

@@ -27,6 +27,7 @@ def evidence_of(results: Results, group: str) -> dict[tuple[str, str], pd.Series
     tested = table["p"].notna()
     table["corrected"] = pd.Series(holm(table["p"][tested].tolist()), table.index[tested])
     table["passes"] = (table["corrected"] < LEVEL) & (table["paired_seeds"] >= LEAST_SEEDS)
+    table["bold"] = table["passes"] & (table["lead"] > 0)
     return {(f"{row['model']}/{row['method']}", row["metric"]): row for _, row in table.iterrows()}
 
 
@@ -52,7 +53,7 @@ def score_table(results: Results, group: str) -> Table:
                 cells.append("" if pd.isna(mean) else f"{mean:.3f}")
             else:
                 aside = _margin(found["margin"], found["seeds"], seeds)
-                cells.append(Cell(f"{mean:.3f}", aside, bool(found["passes"] and found["lead"] > 0)))
+                cells.append(Cell(f"{mean:.3f}", aside, found["bold"]))
         rows.append(cells)
     caption = f"{results.split} scores. {results.data}"
     if seeds:
@@ -75,11 +76,8 @@ def tests_table(results: Results, group: str) -> Table | None:
     for run in results.groups[group]:
         for number, found in enumerate(tests[run, key] for key in columns(results, group) if (run, key) in tests):
             names = ["", ""] if number else [results.label(run), results.label(found["against"])]
-            aside, ahead = (
-                _margin(found["lead_margin"], found["paired_seeds"], seeds),
-                found["passes"] and found["lead"] > 0,
-            )
-            lead = Cell(f"{found['lead']:+.3f}", aside, bool(ahead))
+            aside = _margin(found["lead_margin"], found["paired_seeds"], seeds)
+            lead = Cell(f"{found['lead']:+.3f}", aside, found["bold"])
             rows.append([*map(Cell, [*names, metric_label(found["metric"])]), lead, Cell(p_text(found["corrected"]))])
     caption = (
         f"Each row against its baseline, paired by seed and image. The 95% intervals and the tests cover "
@@ -90,7 +88,7 @@ def tests_table(results: Results, group: str) -> Table | None:
 
 
 def behaviour_table(results: Results, measured: pd.DataFrame) -> Table:
-    names, rows = dict.fromkeys(run for runs in results.groups.values() for run in runs), []
+    names, rows = results.listed(), []
     for run, label in [*((run, results.label(run)) for run in names), (REFERENCES, "People (one reference)")]:
         means = select(measured, run).mean(numeric_only=True)
         shares = ["" if pd.isna(means[key]) else f"{means[key]:.1%}" for key in SHARES]
@@ -104,7 +102,7 @@ def behaviour_table(results: Results, measured: pd.DataFrame) -> Table:
 
 def cost_table(results: Results) -> Table:
     rows = []
-    for run in dict.fromkeys(run for group in results.groups for run in results.trained(group)):
+    for run in results.trained():
         spent = select(results.curves, run).groupby("seed")[["images", "updates", "seconds"]].max().mean()
         machine = results.record(run)["environments"][-1]
         device = f"{machine['device']}, threads: {machine['processes']} × {machine['threads']}"
