@@ -22,10 +22,10 @@ test-slurm: install
 	{ echo "This test needs root, and SLURM: apt install slurm-wlm munge"; exit 1; }
 	pytest tests/system/test_slurm.py
 
-# Needs only torch, numba, pydantic, filelock, safetensors, pytest and hypothesis: no installation, Snakemake or Java.
+# Needs pytest, hypothesis and the library's dependencies, but no installation, Snakemake or Java.
 test-gpu:
 	PYTHONPATH=src python -c 'import torch; assert torch.cuda.is_available(), "torch finds no GPU"'
-	PYTHONPATH=src python -m pytest -m gpu tests/training/test_gpu_path.py
+	PYTHONPATH=src python -m pytest -m gpu tests/training
 
 lint: install
 	ruff check .

@@ -8,6 +8,7 @@ import torch
 from benchmarks.coco import training_set
 from benchmarks.harness import Context
 from captionrl.config.methods import OBJECTIVES
+from captionrl.features.reader import on_device
 from captionrl.hardware import Hardware, choose_hardware
 from captionrl.metrics.catalog import metrics_of
 from captionrl.metrics.reward import Reward, prepare_tables
@@ -24,10 +25,15 @@ def hardware_of(context: Context, precision: str = "auto") -> Hardware:
     return choose_hardware(context.device.type, precision)
 
 
+def pinned(tensor: torch.Tensor) -> torch.Tensor:
+    """As both sides' loaders leave a batch for a GPU."""
+    return tensor.pin_memory() if torch.cuda.is_available() else tensor
+
+
 def stand_in_features(images: int, regions: int | None) -> torch.Tensor:
     """fp16 on the host, as they come from the store."""
     shape = (images, regions, CHANNELS) if regions else (images, CHANNELS)
-    return (torch.randn(shape, generator=torch.Generator().manual_seed(0)) / 2).relu().half()
+    return pinned((torch.randn(shape, generator=torch.Generator().manual_seed(0)) / 2).relu().half())
 
 
 def image_rows(images: int, step: int) -> np.ndarray:
@@ -86,7 +92,7 @@ def training_step(
     learner, steps = Learner(pretrained_model(context, decoder), task, method, 0, hardware), iter(range(10**6))
 
     def step(streamed: torch.Tensor | None = None) -> dict[str, float]:
-        number, batch = next(steps), features.to(hardware.device).to(hardware.dtype) if streamed is None else streamed
+        number, batch = next(steps), on_device(features, hardware) if streamed is None else streamed
         return learner.step(batch, image_rows(images, number), number, epoch=25)
 
     return step

@@ -20,7 +20,7 @@ from PIL import Image
 
 from benchmarks.coco import training_set
 from benchmarks.harness import Context, Work
-from benchmarks.models import CHANNELS, LENGTH, STILL, VOCABULARY, WIDTH, image_rows, stand_in_features
+from benchmarks.models import CHANNELS, LENGTH, STILL, VOCABULARY, WIDTH, image_rows, pinned, stand_in_features
 from benchmarks.peer_weights import load_ours
 from captionrl.data.references import References
 from captionrl.data.vocabulary import UNK
@@ -90,7 +90,7 @@ def _model(context: Context, decoder: str, weights: dict[str, torch.Tensor]):
 
 def _features(images: int, regions: int | None) -> tuple[torch.Tensor, torch.Tensor]:
     features = stand_in_features(images, regions).float()
-    return (features.mean(1), features) if regions else (features, torch.zeros(images, 0, 0))
+    return (pinned(features.mean(1)), pinned(features)) if regions else (pinned(features), torch.zeros(images, 0, 0))
 
 
 def start_reward(references: References, vocabulary: int) -> None:

@@ -14,6 +14,7 @@ from benchmarks.models import (
     training_step,
 )
 from captionrl.decoding.beam import beam_search
+from captionrl.features.reader import on_device
 
 SHAPES = {"fc": ("fc", None), "att2in2_49": ("att2in2", 49), "att2in2_196": ("att2in2", 196)}
 # The least ratio: at each side's default precision on a CPU with bf16, with both in fp32, and on a GPU.
@@ -45,7 +46,7 @@ def beam_sides(_: str, decoder: str, regions: int | None, images: int, precision
     hardware, features = hardware_of(context, precision), stand_in_features(images, regions)
     model = pretrained_model(context, decoder).to(hardware.device, hardware.dtype)
     return Sides(
-        lambda: beam_search(model, features.to(hardware.device).to(hardware.dtype), BEAM, LENGTH)[0].tolist(),
+        lambda: beam_search(model, on_device(features, hardware), BEAM, LENGTH)[0].tolist(),
         peer.in_peer(context, peer.beam_search, decoder, pretrained_weights(context, decoder), regions, images, BEAM),
         images,
         hardware.dtype,

@@ -1,7 +1,9 @@
 """How much of the machine's matrix-product rate a piece of work reaches."""
 
 import math
+import os
 from functools import cache
+from unittest.mock import patch
 
 import torch
 from torch.utils.flop_counter import FlopCounterMode
@@ -25,6 +27,7 @@ def operations(work: Work) -> int:
     def linear(inputs, *_, out_shape, **__) -> int:
         return 2 * math.prod(inputs) * out_shape[-1]
 
-    with FlopCounterMode(display=False, custom_mapping={torch.ops.mkldnn._linear_pointwise: linear}) as counter:
+    counter = FlopCounterMode(display=False, custom_mapping={torch.ops.mkldnn._linear_pointwise: linear})
+    with counter, patch.dict(os.environ, CAPTIONRL_CUDA_GRAPHS="0"):  # A graph's products would go unseen.
         work()
     return counter.get_total_flops()

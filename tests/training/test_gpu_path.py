@@ -1,6 +1,7 @@
 """The GPU's way of computing. Its logic is tested on the CPU, and the tests marked `gpu` run it for real."""
 
 import copy
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -11,23 +12,45 @@ from captionrl.config.decoders import DECODERS
 from captionrl.config.methods import OBJECTIVES
 from captionrl.decoding import replay
 from captionrl.decoding.beam import beam_search
+from captionrl.decoding.policy import _padded_states
 from captionrl.hardware import Hardware
-from captionrl.kernels.cpu import plain_torch
+from captionrl.kernels.cpu import PLAIN, plain_torch
+from captionrl.models.dropout import NO_DROPOUT
 from tests import tiny
 
 CUDA = torch.device("cuda")
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 
 
-def trained(decoder, objective, hardware=None, dropout=0.5):
+def trained(decoder, objective, hardware=None, dropout=0.5, **settings):
     """The weights and captions after batches of two sizes."""
     model, features = tiny.model_and_features(decoder)
-    learner = tiny.learner(model, objective, hardware=hardware, optimizer="sgd", dropout=dropout)
+    learner = tiny.learner(model, objective, hardware=hardware, optimizer="sgd", dropout=dropout, **settings)
     features = features.to(learner.hardware.device, learner.hardware.dtype)
     for step, images in enumerate([3, 3, 2, 3]):
         learner.step(features.roll(step, 0)[:images], np.arange(images), step, epoch=11)
         captions = beam_search(model, features.roll(step, 0), 2, 5)
     return [*model.parameters(), *captions]
+
+
+def on_fixed_outputs(call):
+    outputs = call()
+    return lambda: tuple(fixed.detach().copy_(fresh) for fixed, fresh in zip(outputs, call(), strict=True))
+
+
+@pytest.fixture
+def recordings(monkeypatch):
+    """Stands in for CUDA graphs. A trace too fixes the control flow and the tensors, and refuses to read a value."""
+    made = []
+
+    def record(*calls):
+        for call in calls:
+            call()
+        made.append([make_fx(calls[0])()] if len(calls) == 1 else list(map(on_fixed_outputs, calls)))
+        return made[-1]
+
+    monkeypatch.setattr(replay, "records", lambda tensor: PLAIN.get())
+    monkeypatch.setattr(replay, "record", record)
+    return made
 
 
 @pytest.mark.parametrize(
@@ -39,20 +62,29 @@ def trained(decoder, objective, hardware=None, dropout=0.5):
         ("transformer", "scst"),
     ],
 )
-def test_recorded_decoding_trains_as_the_cpus_loops_do(decoder, objective, monkeypatch):
-    """Like a CUDA graph, a trace fixes the control flow and the tensors, and refuses to read a value."""
-    expected, recordings = trained(decoder, objective), []
-
-    def trace(call):
-        call()
-        recordings.append(make_fx(call)())
-        return recordings[-1]
-
-    monkeypatch.setattr(replay, "records", lambda tensor: True)
-    monkeypatch.setattr(replay, "record", trace)
+def test_recordings_train_as_the_cpus_loops_do(decoder, objective, recordings):
+    expected = trained(decoder, objective)
     with plain_torch():
         torch.testing.assert_close(trained(decoder, objective), expected, atol=1e-4, rtol=1e-4)
-    assert len(recordings) == 3  # Two sizes of batch, and the beam search.
+    assert len(recordings) == 5  # Sampling and scoring at two sizes of batch, and the beam search.
+
+
+@pytest.mark.parametrize("device", [tiny.CPU, pytest.param(CUDA, marks=pytest.mark.gpu)])
+def test_recordings_keep_micro_batches_and_two_passes_of_one_loss_apart(device, request):
+    if device == tiny.CPU:
+        request.getfixturevalue("recordings")
+    hardware = Hardware(device, torch.float32)
+    with plain_torch() if device == tiny.CPU else nullcontext():
+        split, whole = (trained("att2in2", "ppo", hardware, kl_weight=0.1, micro_batch=size) for size in (1, None))
+        torch.testing.assert_close(split, whole, atol=1e-4, rtol=1e-4)
+        model, features = tiny.model_and_features("att2in2")
+        batch = tiny.batch_of(tiny.learner(model, "xe", hardware=hardware), features.to(device))
+        captions, apart = (batch.sample(), batch.references()), 0
+        for tokens in captions:
+            apart += tiny.gradient(model, batch.score(tokens).log_probs.sum())
+            batch.weights_changed()
+        together = tiny.gradient(model, sum(batch.score(tokens).log_probs.sum() for tokens in captions))
+    torch.testing.assert_close(together, apart, atol=1e-3, rtol=1e-4)
 
 
 @pytest.mark.parametrize("decoder", DECODERS)
@@ -65,6 +97,8 @@ def test_decoding_never_waits_for_the_device(decoder):
     batch.uniform = lambda purpose: torch.empty(15, 5, device="meta")
     assert batch.sample().shape == batch.sample(counts=batch.captions).shape == (15, 5)
     assert beam_search(model, batch.features, 3, 5)[0].shape == (3, 5)
+    (hidden,) = _padded_states(model, NO_DROPOUT, batch.embedded, batch.images, batch.sample(), 5)
+    assert hidden.shape == (75, 16) and len(tiny.gradient(model, hidden.sum()))
 
 
 @pytest.mark.parametrize("decoder", [name for name, kind in DECODERS.items() if kind.spatial])
@@ -84,7 +118,6 @@ def test_padded_regions_change_nothing(decoder):
 
 
 @pytest.mark.gpu
-@needs_gpu
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 @pytest.mark.parametrize("objective", OBJECTIVES)
 @pytest.mark.parametrize("decoder", DECODERS)
@@ -95,7 +128,6 @@ def test_cuda_graphs_change_no_result(decoder, objective, dtype, monkeypatch):
 
 
 @pytest.mark.gpu
-@needs_gpu
 @pytest.mark.parametrize("decoder", DECODERS)
 def test_the_gpu_scores_and_searches_as_the_cpu_does(decoder):
     results, tokens = [], torch.tensor([[2, 5, 3, 0, 0], [4, 0, 0, 0, 0], [3, 3, 7, 2, 8]] * 5)
@@ -107,3 +139,14 @@ def test_the_gpu_scores_and_searches_as_the_cpu_does(decoder):
             [log_probs, tiny.gradient(model, log_probs.sum()), *beam_search(model, features.to(device), 3, 5)]
         )
     torch.testing.assert_close(*results, atol=1e-3, rtol=1e-3, check_device=False)
+
+
+@pytest.mark.gpu
+def test_a_recording_outlives_those_that_are_dropped(monkeypatch):
+    monkeypatch.setattr(replay, "KEPT", 3)
+    model, features = tiny.model_and_features("att2in2", vocabulary=1000, width=512, images=40, sharpness=1)
+    model, features = model.to(CUDA), features.to(CUDA)
+    found = [beam_search(model, features[:size], 3, 5) for count in range(2, 41) for size in (count, count - 1)]
+    monkeypatch.setenv("CAPTIONRL_CUDA_GRAPHS", "0")
+    expected = [beam_search(model, features[:size], 3, 5) for count in range(2, 41) for size in (count, count - 1)]
+    torch.testing.assert_close(found, expected)

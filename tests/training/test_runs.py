@@ -21,7 +21,7 @@ from captionrl.run_inputs import RunInputs
 from captionrl.training.learner import Learner
 from captionrl.training.loop import train
 from captionrl.training.setup import starting_model
-from tests.stores import prepared_run
+from tests.stores import SMALL, prepared_run
 
 METHODS = {"xe": "att2in2/xe", "ppo4": "fc/ppo4", "mixer_bcmr_a": "fc/mixer_bcmr_a", "pg_cider": "att2in2/pg_cider"}
 
@@ -83,6 +83,23 @@ def test_sigterm_saves_first(store, tmp_path, monkeypatch, method, step):
         train(stopped)
     train(stopped)  # Had it not saved, it would meet the signal again.
     assert outcome(stopped) == outcome(whole)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("name", [*METHODS.values(), "updown/scst", "transformer/scst"])
+def test_a_run_on_a_gpu_resumes_exactly(tmp_path, monkeypatch, name):
+    model = name.split("/")[0]
+    settings = {"device": "cuda", "models": {model: SMALL}}
+    if not name.endswith("/xe"):
+        train(prepared_run(tmp_path, f"{model}/xe", settings))
+    train(whole := prepared_run(tmp_path, name, settings))
+    stopped = whole.model_copy(update={"folder": tmp_path / "stopped" / whole.folder.name})
+    at_step(monkeypatch.setattr, 2, lambda _: os.kill(os.getpid(), signal.SIGTERM))
+    with pytest.raises(UserError, match="Saved at step 3"):
+        train(stopped)
+    train(stopped)
+    assert outcome(stopped) == outcome(whole)
+    assert torch.cuda.get_device_name() in read_json(whole.folder / "run.json")["environments"][0]["device"]
 
 
 def train_until_killed(run, step, delay):

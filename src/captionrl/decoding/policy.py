@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from captionrl.decoding.replay import replayed_with_gradient
+from captionrl.kernels.cpu import on_cpu
 from captionrl.kernels.linear import Repeated
 from captionrl.kernels.softmax import word_log_probs
 from captionrl.models.base import Decoder, State
@@ -49,14 +51,32 @@ class Forced:
         return values.new_zeros(self.shape).index_put((self.packing.captions, self.packing.positions), values)
 
 
+def _hidden_states(model: Decoder, dropout: Dropout, embedded: Tensor, images: Tensor, packing: Packing) -> Tensor:
+    drop = dropout.on_words(packing.captions, packing.positions)
+    return model.teacher_force(model.encode(embedded, dropout.on_images), packing, images, drop)
+
+
+def _padded_states(
+    model: Decoder, dropout: Dropout, embedded: Tensor, images: Tensor, inputs: Tensor, samples: int
+) -> tuple[Tensor]:
+    return (_hidden_states(model, dropout, embedded, images, Packing.padded(inputs, samples)),)
+
+
 def teacher_force(
     model: Decoder, embedded: Tensor, dropout: Dropout, images: Tensor, tokens: Tensor, inputs: Tensor | None = None
 ) -> Forced:
     """One packed pass over `tokens` [captions, length]. The model reads `inputs` instead, if they are given."""
-    packing = Packing.of(tokens if inputs is None else inputs, token_counts(tokens))
-    drop = dropout.on_words(packing.captions, packing.positions)
-    hidden = model.teacher_force(model.encode(embedded, dropout.on_images), packing, images, drop)
-    return Forced(packing, hidden, drop("output", hidden), tokens.shape)
+    inputs = tokens if inputs is None else inputs
+    packing = Packing.of(inputs, token_counts(tokens))
+    if on_cpu(embedded) or not model.fixed_shapes:
+        hidden = _hidden_states(model, dropout, embedded, images, packing)
+    else:  # On a GPU, computing the padding too costs less than launching kernels one by one.
+        samples = int(images.bincount().max())
+        padded = replayed_with_gradient(_padded_states, model, dropout, embedded, images, inputs, samples=samples)
+        hidden = padded.index_select(0, packing.positions * len(tokens) + packing.captions)
+    return Forced(
+        packing, hidden, dropout.on_words(packing.captions, packing.positions)("output", hidden), tokens.shape
+    )
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,10 @@ GPU_SHARE = 0.4  # Of the free memory, which features may take.
 LOADED_AT_ONCE = 256
 
 
+def on_device(batch: Tensor, hardware: Hardware) -> Tensor:
+    return batch.to(hardware.device, non_blocking=True).to(hardware.dtype)
+
+
 class FeatureReader:
     """Reads rows of one array. Memory does not grow with the files."""
 
@@ -79,7 +83,6 @@ class FeatureReader:
 
     def batches(self, batches_of_rows: Iterable[np.ndarray]) -> Iterator[Tensor]:
         """On the device and in its dtype. The next batches are read meanwhile."""
-        device, dtype = self._hardware.device, self._hardware.dtype
         if (kept := self._kept) is not None:
-            return (kept[torch.from_numpy(rows).to(device)] for rows in batches_of_rows)
-        return (batch.to(device, non_blocking=True).to(dtype) for batch in prefetch(self.read, batches_of_rows))
+            return (kept[torch.from_numpy(rows).to(kept.device)] for rows in batches_of_rows)
+        return (on_device(batch, self._hardware) for batch in prefetch(self.read, batches_of_rows))

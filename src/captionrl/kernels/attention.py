@@ -8,9 +8,10 @@ import torch
 from numba import prange
 from torch import Tensor
 
-from captionrl.kernels.cpu import exp, f32, fused, inline, kernel, largest, narrow, widen
+from captionrl.kernels.cpu import exp, f32, inline, kernel, largest, narrow, widen
 from captionrl.kernels.deferred import Deferred, Tape
-from captionrl.kernels.rows import grouped
+from captionrl.kernels.gpu import looped, twinned
+from captionrl.kernels.rows import cache_order, grouped
 
 
 def plain_attention(
@@ -26,21 +27,21 @@ class AdditiveAttention:
     """For one pass over `keys` and `values` [images, regions, width]. A region scores vector · tanh(key + query).
     Regions where `mask` [images, regions] is false get no weight.
 
-    The CPU loops never copy an image's regions for its rows, and never call tanh: it equals 1 − 2s for
+    The loops never copy an image's regions for its rows, and never call tanh: it equals 1 − 2s for
     s = 1 / (1 + exp(2 key) exp(2 query)), and the keys' exponentials serve every row and step.
     """
 
     def __init__(self, keys: Tensor, values: Tensor, vector: Tensor, mask: Tensor | None = None) -> None:
         self._inputs, self._mask = (keys, values, vector), mask
-        if fused(keys):
-            self._mask = torch.ones(keys.shape[:2], dtype=torch.bool) if mask is None else mask
+        if looped(keys):
+            self._mask = keys.new_ones(keys.shape[:2], dtype=torch.bool) if mask is None else mask
             self._regions = (_doubled_exp(keys), values.detach(), vector.detach().float())
             self._tape: Tape = []
             self._link = Deferred.apply(self._tape, partial(_region_gradients, *self._regions), *self._inputs)
 
     def __call__(self, query: Tensor, images: Tensor) -> tuple[Tensor, Tensor]:
         """Each row's context [rows, width], and its weights [rows, regions], which carry no gradient."""
-        if fused(query):
+        if looped(query):
             return _Attend.apply(query, self._link, images, self._mask, self._regions, self._tape)
         return plain_attention(*self._inputs, query, images, self._mask)
 
@@ -55,9 +56,9 @@ class _Attend(torch.autograd.Function):
     def forward(
         ctx: Any, query: Tensor, link: Tensor, images: Tensor, mask: Tensor, regions: tuple[Tensor, ...], tape: Tape
     ) -> tuple[Tensor, Tensor]:
-        values = regions[1]
-        context, weights = values.new_empty(len(query), values.shape[2]), torch.empty(len(query), values.shape[1])
-        rows = (images.argsort(), images, _doubled_exp(query))  # Rows of one image run together, in cache.
+        keys, values, _ = regions
+        context, weights = values.new_empty(len(query), values.shape[2]), keys.new_empty(len(query), keys.shape[1])
+        rows = (cache_order(images), images, _doubled_exp(query))
         _forward(*regions, *rows, mask, weights, context)
         ctx.regions, ctx.rows, ctx.tape, ctx.weights = regions, rows, tape, weights.detach()
         ctx.mark_non_differentiable(weights)
@@ -75,7 +76,7 @@ class _Attend(torch.autograd.Function):
 def _region_gradients(keys: Tensor, values: Tensor, vector: Tensor, *steps: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
     images, *taped = map(torch.cat, steps)
     d_keys, d_values = values.new_empty(keys.shape), values.new_empty(values.shape)
-    d_vectors = torch.zeros(len(keys), len(vector))
+    d_vectors = keys.new_zeros(len(keys), len(vector))
     _backward_regions(keys, vector, *grouped(images, len(keys)), *taped, d_keys, d_values, d_vectors)
     return d_keys, d_values, d_vectors.sum(0).to(values.dtype)
 
@@ -85,6 +86,7 @@ def _share(key: Any, query: Any) -> Any:
     return f32(1) / (f32(1) + key * query)
 
 
+@twinned("attention:forward")
 @kernel
 def _forward(
     keys: np.ndarray,
@@ -121,6 +123,7 @@ def _forward(
             context[row, j] = narrow(mixed[j], context)
 
 
+@twinned("attention:backward")
 @kernel
 def _backward(
     keys: np.ndarray,
@@ -154,6 +157,7 @@ def _backward(
             d_query[j] *= f32(4) * vector[j]
 
 
+@twinned("attention:backward_regions")
 @kernel
 def _backward_regions(
     keys: np.ndarray,
@@ -176,12 +180,8 @@ def _backward_regions(
             d_value = np.zeros(width, np.float32)
             for place in range(starts[image], starts[image + 1]):
                 row = order[place]
-                query, d_score, d_mixed, weight = (
-                    queries[row],
-                    d_scores[row, region],
-                    d_context[row],
-                    weights[row, region],
-                )
+                query, d_mixed = queries[row], d_context[row]
+                d_score, weight = d_scores[row, region], weights[row, region]
                 for j in range(len(vector)):
                     s = _share(key[j], query[j])
                     first[j] += d_score * s

@@ -6,6 +6,7 @@ from numba import prange
 from torch import Tensor
 
 from captionrl.kernels.cpu import exp, f32, fused, kernel, largest, widen
+from captionrl.kernels.gpu import looped, twinned
 from captionrl.kernels.softmax import normalizers, shifted_sums, wide
 
 GREEDY = -1.0  # In place of a uniform number: take the most likely word.
@@ -20,9 +21,9 @@ def plain_draw(logits: Tensor, sources: Tensor, uniforms: Tensor) -> Tensor:
 
 def draw(logits: Tensor, sources: Tensor, uniforms: Tensor) -> Tensor:
     """For each i, the word at which the cumulative softmax of logits[sources[i]] passes uniforms[i]."""
-    if not fused(logits):
+    if not looped(logits):
         return plain_draw(logits, sources, uniforms)
-    words = torch.empty(len(sources), dtype=torch.int64)
+    words = sources.new_empty(len(sources))
     _draw(logits, sources, uniforms, words)
     return words
 
@@ -37,6 +38,7 @@ def top_words(logits: Tensor, count: int) -> tuple[Tensor, Tensor]:
     return wide(best) - normalizers(logits)[0][:, None], words
 
 
+@twinned("softmax:draw")
 @kernel
 def _draw(logits: np.ndarray, sources: np.ndarray, uniforms: np.ndarray, words: np.ndarray) -> None:
     size = logits.shape[1]

@@ -14,32 +14,33 @@ from numba.extending import intrinsic
 from torch import Tensor
 
 f32 = np.float32
+FUSED_DTYPES = (torch.float32, torch.bfloat16)
 # Sums may be reordered, but NaN must survive, so that a diverged run is noticed.
 OPTIONS = {"fastmath": {"contract", "reassoc", "nsz"}, "error_model": "numpy", "cache": True}
 inline = numba.njit(inline="always", **OPTIONS)
 FLOAT, INT32, INT16 = ir.FloatType(), ir.IntType(32), ir.IntType(16)
 
 
-_PLAIN = ContextVar("plain", default=False)
+PLAIN = ContextVar("plain", default=False)
 
 
 @contextmanager
 def plain_torch() -> Iterator[None]:
-    """Compute on the CPU as on a GPU. That is slower, but compiles nothing."""
-    token = _PLAIN.set(True)
+    """Compute in plain torch, with a GPU's fixed shapes. That is slower, but compiles nothing."""
+    token = PLAIN.set(True)
     try:
         yield
     finally:
-        _PLAIN.reset(token)
+        PLAIN.reset(token)
 
 
 def on_cpu(tensor: Tensor) -> bool:
     """Whether shapes may depend on values, which on a GPU would wait for the device."""
-    return tensor.device.type == "cpu" and not _PLAIN.get()
+    return tensor.device.type == "cpu" and not PLAIN.get()
 
 
 def fused(tensor: Tensor) -> bool:
-    return on_cpu(tensor) and tensor.dtype in (torch.float32, torch.bfloat16)
+    return on_cpu(tensor) and tensor.dtype in FUSED_DTYPES
 
 
 def as_array(tensor: Tensor) -> np.ndarray:

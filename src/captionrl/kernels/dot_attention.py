@@ -7,6 +7,8 @@ from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
 from captionrl.kernels.cpu import exp, f32, fused, kernel, largest, narrow, widen
+from captionrl.kernels.gpu import looped, twinned
+from captionrl.kernels.rows import cache_order
 from captionrl.kernels.softmax import wide
 
 
@@ -28,13 +30,14 @@ def attend_once(
 ) -> tuple[Tensor, Tensor]:
     """Without autograd, row i of `queries` [rows, width] over table[sources[i]], or over table[i].
 
-    Also gives the weights [rows, places], as a mean over the heads. The CPU's loop copies no source for its rows.
+    Also gives the weights [rows, places], as a mean over the heads. The loops copy no source for its rows.
     """
-    if fused(queries):
-        sources = torch.arange(len(queries)) if sources is None else sources
-        mask = torch.ones(table.shape[:2], dtype=torch.bool) if mask is None else mask
-        mixed, weights = queries.new_empty(queries.shape), torch.empty(len(queries), heads, table.shape[1])
-        _attend(queries.float(), table, sources.argsort(), sources, mask, weights, mixed)
+    if looped(queries):
+        sources = torch.arange(len(queries), device=queries.device) if sources is None else sources
+        mask = table.new_ones(table.shape[:2], dtype=torch.bool) if mask is None else mask
+        mixed, queries = queries.new_empty(queries.shape), queries.float()
+        weights = queries.new_empty(len(queries), heads, table.shape[1])
+        _attend(queries, table, cache_order(sources), sources, mask, weights, mixed)
         return mixed, weights.mean(1)
     rows = slice(None) if sources is None else sources
     keys, values = (each.unflatten(2, (heads, -1)) for each in table[rows].chunk(2, 2))
@@ -43,6 +46,7 @@ def attend_once(
     return torch.einsum("rhp,rphd->rhd", weights.to(values.dtype), values).flatten(1), weights.mean(1)
 
 
+@twinned("attention:dot")
 @kernel
 def _attend(
     queries: np.ndarray,
@@ -56,7 +60,7 @@ def _attend(
     heads, places = weights.shape[1:]
     size = queries.shape[1] // heads
     scale = f32(size**-0.5)
-    for turn in prange(len(order)):  # Rows of one source run together, in cache.
+    for turn in prange(len(order)):
         row = order[turn]
         query, real = queries[row].reshape(heads, size), mask[sources[row]]
         source, sums = table[sources[row]].reshape(places, 2 * heads, size), np.zeros((heads, size), np.float32)

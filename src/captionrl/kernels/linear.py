@@ -12,6 +12,7 @@ from captionrl.kernels.deferred import Deferred, Tape
 # torch sends fp32 products to MKL, which runs at half of oneDNN's rate on AMD processors.
 ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
 TYPICAL_ROWS = 256
+ALIGNMENT = 16  # A GPU's fast products and loads need rows that begin at multiples of this many elements.
 
 
 def round_rows(count: int, like: Tensor) -> int:
@@ -28,11 +29,17 @@ def pad_rows(*parts: Tensor) -> Tensor:
     return parts[0] if len(parts) == 1 else torch.cat(parts)
 
 
+def _aligned(like: Tensor, rows: int, columns: int) -> Tensor:
+    return like.new_empty(rows, -(-columns // ALIGNMENT) * ALIGNMENT)[:, :columns]
+
+
 def _product(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
     if right.is_mkldnn or (ONEDNN and fused(left) and left.numel()):
         weight = right if right.is_mkldnn else right.t()
         return torch.ops.mkldnn._linear_pointwise(left, weight, bias, "none", [], "")
-    return left @ right if bias is None else torch.addmm(bias, left, right)
+    left = left.detach()
+    out = _aligned(left, len(left), right.shape[1]) if left.is_cuda and right.shape[1] % ALIGNMENT else None
+    return torch.mm(left, right, out=out) if bias is None else torch.addmm(bias, left, right, out=out)
 
 
 def product(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -41,14 +48,19 @@ def product(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
 
 
 def packed(right: Tensor) -> Tensor:
-    """`right` in oneDNN's blocked layout, which a product would otherwise make anew at each call."""
+    """`right` in the layout that many products read fastest: oneDNN's blocks, or aligned rows on a GPU."""
     right = right.detach()
+    if right.is_cuda and right.stride(1) == 1 and right.stride(0) % ALIGNMENT:
+        return _aligned(right, *right.shape).copy_(right)
     return torch.ops.mkldnn._reorder_linear_weight(right.t(), TYPICAL_ROWS) if ONEDNN and fused(right) else right
 
 
 def parameter_gradients(inputs: Sequence[Tensor], grads: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
     """Of the weight and the bias, in one product over the rows of all parts."""
     rows = pad_rows(*inputs)
+    if rows.is_cuda:
+        joined = pad_rows(*grads)
+        return _product(rows.t(), joined), joined.sum(0)
     columns = rows.new_empty(rows.shape[1] + 1, len(rows))
     columns[:-1], columns[-1] = rows.t(), 1  # A copy transposes in blocks, ten times as fast as `cat` would.
     both = _product(columns, pad_rows(*grads))

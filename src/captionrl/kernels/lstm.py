@@ -7,7 +7,8 @@ import torch
 from numba import prange
 from torch import Tensor
 
-from captionrl.kernels.cpu import f32, fused, kernel, narrow, sigmoid, tanh, widen
+from captionrl.kernels.cpu import f32, kernel, narrow, sigmoid, tanh, widen
+from captionrl.kernels.gpu import looped, twinned
 
 
 def plain_lstm_cell(gates: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
@@ -23,7 +24,7 @@ def lstm_cell(gates: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
     `gates` holds the input, forget and output gates, then the cell input: [rows, 4 width] for the usual tanh,
     [rows, 5 width] for a 2-way maxout.
     """
-    return _Cell.apply(gates, cell) if fused(gates) else plain_lstm_cell(gates, cell)
+    return _Cell.apply(gates, cell) if looped(gates) else plain_lstm_cell(gates, cell)
 
 
 class _Cell(torch.autograd.Function):
@@ -45,20 +46,14 @@ class _Cell(torch.autograd.Function):
 # Each loop writes one array: with more, the compiler gives up on checking overlaps and does not vectorise.
 
 
+@twinned("lstm:forward")
 @kernel
 def _forward(gates: np.ndarray, cell: np.ndarray, hidden: np.ndarray, next_cell: np.ndarray) -> None:
     width = cell.shape[1]
     for row in prange(len(cell)):
         parts = gates[row].reshape(-1, width)
-        admit, keep, emit, first, last, old, new = (
-            parts[0],
-            parts[1],
-            parts[2],
-            parts[3],
-            parts[-1],
-            cell[row],
-            next_cell[row],
-        )
+        admit, keep, emit, first, last = parts[0], parts[1], parts[2], parts[3], parts[-1]
+        old, new = cell[row], next_cell[row]
         if len(parts) == 5:
             for j in range(width):
                 new[j] = widen(first[j]) if widen(first[j]) >= widen(last[j]) else widen(last[j])
@@ -71,6 +66,7 @@ def _forward(gates: np.ndarray, cell: np.ndarray, hidden: np.ndarray, next_cell:
             hidden[row, j] = narrow(sigmoid(widen(emit[j])) * tanh(new[j]), hidden)
 
 
+@twinned("lstm:backward")
 @kernel
 def _backward(
     gates: np.ndarray,
@@ -85,14 +81,8 @@ def _backward(
     for row in prange(len(cell)):
         parts, d_parts = gates[row].reshape(-1, width), d_gates[row].reshape(-1, width)
         scratch = np.empty((6, width), np.float32)
-        admit, keep, emit, squashed, candidate, d_new = (
-            scratch[0],
-            scratch[1],
-            scratch[2],
-            scratch[3],
-            scratch[4],
-            scratch[5],
-        )
+        admit, keep, emit = scratch[0], scratch[1], scratch[2]
+        squashed, candidate, d_new = scratch[3], scratch[4], scratch[5]
         for gate in range(3):
             for j in range(width):
                 scratch[gate, j] = sigmoid(widen(parts[gate, j]))

@@ -23,6 +23,11 @@ def grouped(index: Tensor, groups: int) -> tuple[Tensor, Tensor]:
     return order, torch.searchsorted(ordered, torch.arange(groups + 1, device=index.device))
 
 
+def cache_order(sources: Tensor) -> Tensor:
+    """A CPU takes the rows of one source together, while it is in cache. A GPU takes all at once, and ignores this."""
+    return sources if sources.is_cuda else sources.argsort()
+
+
 class _Take(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, table: Tensor, index: Tensor) -> Tensor:

@@ -7,8 +7,9 @@ import torch
 from numba import prange
 from torch import Tensor
 
-from captionrl.kernels.cpu import exp, f32, fused, inline, kernel, largest, narrow, widen
-from captionrl.kernels.linear import Linear, pad_rows, parameter_gradients, product
+from captionrl.kernels.cpu import exp, f32, inline, kernel, largest, narrow, widen
+from captionrl.kernels.gpu import looped, twinned
+from captionrl.kernels.linear import Linear, packed, pad_rows, parameter_gradients, product
 
 
 def wide(tensor: Tensor) -> Tensor:
@@ -23,9 +24,9 @@ def plain_normalizers(logits: Tensor) -> tuple[Tensor, Tensor]:
 
 def normalizers(logits: Tensor) -> tuple[Tensor, Tensor]:
     """Each row's log-sum-exp and entropy, in fp32."""
-    if not fused(logits):
+    if not looped(logits):
         return plain_normalizers(logits)
-    normalizer, entropy = torch.empty(len(logits)), torch.empty(len(logits))
+    normalizer, entropy = (logits.new_empty(len(logits), dtype=torch.float32) for _ in range(2))
     _normalize(logits, normalizer, entropy)
     return normalizer, entropy
 
@@ -40,6 +41,7 @@ def word_log_probs(hidden: Tensor, layer: Linear, words: Tensor) -> tuple[Tensor
 class _LogProbs(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, hidden: Tensor, weight: Tensor, bias: Tensor, words: Tensor) -> tuple[Tensor, ...]:
+        weight = packed(weight) if weight.is_cuda else weight
         logits = product(hidden, weight, bias)  # [n, vocabulary]
         normalizer, entropy = normalizers(logits)
         log_probs = wide(logits.gather(1, words)) - normalizer[:, None]
@@ -64,7 +66,7 @@ class _LogProbs(torch.autograd.Function):
             return log_probs.exp() * torch.addcmul(offset[:, None], slope[:, None], log_probs)
 
         # The logits become their own gradient. Autograd refuses a second backward pass, as they have changed.
-        if fused(logits):
+        if looped(logits):
             _to_scaled_softmax(logits, normalizer, offset, slope)
         else:
             logits.copy_(shared(wide(logits) - normalizer[:, None]))
@@ -86,6 +88,7 @@ def shifted_sums(logits: np.ndarray, top: Any) -> tuple[Any, Any]:
     return total, moment
 
 
+@twinned("softmax:normalize")
 @kernel
 def _normalize(logits: np.ndarray, normalizer: np.ndarray, entropy: np.ndarray) -> None:
     for row in prange(len(logits)):
@@ -95,6 +98,7 @@ def _normalize(logits: np.ndarray, normalizer: np.ndarray, entropy: np.ndarray) 
         entropy[row] = np.log(total) - moment / total
 
 
+@twinned("softmax:to_scaled_softmax")
 @kernel
 def _to_scaled_softmax(logits: np.ndarray, normalizer: np.ndarray, offsets: np.ndarray, slopes: np.ndarray) -> None:
     for row in prange(len(logits)):

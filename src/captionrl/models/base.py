@@ -34,6 +34,7 @@ class Decoder(nn.Module, ABC):
     """Built from the features' channels, the vocabulary's size, a width and any options. Computes in its own dtype."""
 
     features: ClassVar[Literal["pooled", "spatial"]]
+    fixed_shapes = False  # Whether `teacher_force` takes a padded packing without waiting for the device.
     normalize = False  # The model's setting of that name.
     padded = False  # Whether regions that are zero in every channel are padding.
 
@@ -41,7 +42,7 @@ class Decoder(nn.Module, ABC):
         super().__init__()
         self.width = width
         self.output = Linear(width, vocabulary)
-        self.recordings: dict[Hashable, Any] = {}  # CUDA graphs of its decoding.
+        self.recordings: dict[Hashable, Any] = {}  # Its CUDA graphs.
 
     @torch.no_grad()
     def quick_start(self, counts: Tensor) -> None:

@@ -21,6 +21,7 @@ class Packing:
     positions: Tensor  # [tokens]
     inputs: Tensor  # [tokens], the word read before each is predicted
     sizes: list[int]  # Tokens at each position.
+    crowd: int | None = None  # The most tokens that one image has, where that is known without waiting for the device.
 
     @classmethod
     def of(cls, inputs: Tensor, counts: Tensor) -> "Packing":
@@ -31,3 +32,11 @@ class Packing:
         captions = order[ranks]
         read = torch.where(positions > 0, inputs[captions, positions - 1], EOS)
         return cls(captions, positions, read, [size for size in present.sum(1).tolist() if size])
+
+    @classmethod
+    def padded(cls, inputs: Tensor, samples: int) -> "Packing":
+        """Every position of every caption, so that shapes are fixed. No image has more than `samples` captions."""
+        count, length = inputs.shape
+        places = torch.arange(count * length, device=inputs.device)
+        read = torch.nn.functional.pad(inputs[:, :-1], (1, 0), value=EOS).t().flatten()
+        return cls(places % count, places // count, read, [count] * length, samples * length)

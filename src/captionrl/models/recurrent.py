@@ -14,6 +14,7 @@ from captionrl.models.packing import Packing
 
 
 class RecurrentDecoder(Decoder):
+    fixed_shapes = True
     words: nn.Parameter  # [vocabulary, width]
     from_hidden: Linear  # To the gates: input, forget, output, then the cell's input.
 

@@ -52,8 +52,8 @@ class Block(nn.Module):
 class Grid:
     """Moves tokens [tokens, width] to their own cells of [rows, columns, width], and back."""
 
-    def __init__(self, rows: Tensor, columns: Tensor, height: int) -> None:
-        self._shape = (height, int(columns.max()) + 1)
+    def __init__(self, rows: Tensor, columns: Tensor, height: int, width: int | None) -> None:
+        self._shape = (height, width or int(columns.max()) + 1)
         self._cells = rows * self._shape[1] + columns
 
     def spread(self, tokens: Tensor) -> Tensor:
@@ -73,6 +73,7 @@ class Memory:
 
 class Transformer(Decoder):
     features = "spatial"
+    fixed_shapes = True
 
     def __init__(self, channels: int, vocabulary: int, width: int, **options: int) -> None:
         super().__init__(channels, vocabulary, width)
@@ -135,9 +136,9 @@ class Transformer(Decoder):
     def teacher_force(self, memory: Memory, packing: Packing, images: Tensor, drop: Drop) -> Tensor:
         """Only attention sees padding: tokens are laid out by caption, or by image so that no region is copied."""
         tables, owners = iter(memory.tables), images[packing.captions]
-        by_caption = Grid(packing.captions, packing.positions, len(images))
+        by_caption = Grid(packing.captions, packing.positions, len(images), len(packing.sizes))
         order, starts = grouped(owners, len(memory.tables[0]))
-        by_image = Grid(owners, order.argsort() - starts[owners], len(memory.tables[0]))
+        by_image = Grid(owners, order.argsort() - starts[owners], len(memory.tables[0]), packing.crowd)
 
         def attend_own(queries: Tensor, table: Tensor) -> Tensor:
             return by_caption.take(

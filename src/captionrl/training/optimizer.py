@@ -1,6 +1,6 @@
 """Keeps the weights in fp32 while the model computes in the hardware's dtype."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 import torch
@@ -8,6 +8,12 @@ from torch import Tensor, nn
 
 from captionrl.config.methods import Method
 from captionrl.hardware import Hardware
+
+
+def _copy_all(pairs: Sequence[tuple[Tensor, Tensor]]) -> None:
+    """To each pair's first from its second. On a GPU that is one launch."""
+    if pairs:
+        torch._foreach_copy_(*zip(*pairs, strict=True))
 
 
 class Optimizer:
@@ -36,19 +42,28 @@ class Optimizer:
 
     def collect(self) -> None:
         """Add the last backward pass to the fp32 gradients."""
+        widened = []
         for master, working in zip(self.masters.values(), self._working, strict=True):
-            if working.grad is not None:
-                master.grad = working.grad.float() if master.grad is None else master.grad.add_(working.grad)
-                working.grad = None
+            grad, working.grad = working.grad, None
+            if grad is None:
+                continue
+            if master.grad is not None:
+                master.grad += grad
+            elif grad.dtype == master.dtype:
+                master.grad = grad
+            else:
+                master.grad = torch.empty_like(master)
+                widened.append((master.grad, grad))
+        _copy_all(widened)
 
     def gradients(self) -> list[Tensor]:
         return [weight.grad for weight in (*self.masters.values(), *self._own.values()) if weight.grad is not None]
 
     def step(self, epoch: float) -> None:
         if self._method.clip:
-            for master in self.masters.values():
-                if master.grad is not None:
-                    master.grad.clamp_(-self._method.clip, self._method.clip)
+            masters = [master for master in self.masters.values() if master.grad is not None]
+            if masters:  # None has a gradient while a baseline warms up.
+                nn.utils.clip_grad_value_(masters, self._method.clip, foreach=masters[0].is_cuda)
         self._optimizers["model"].param_groups[0]["lr"] = self.learning_rate(epoch)
         for optimizer in self._optimizers.values():
             optimizer.step()
@@ -84,9 +99,8 @@ class Optimizer:
 
     @torch.no_grad()
     def _refresh(self) -> None:
-        for master, working in zip(self.masters.values(), self._working, strict=True):
-            if working.dtype != master.dtype:
-                working.copy_(master)
+        pairs = zip(self._working, self.masters.values(), strict=True)
+        _copy_all([(working, master) for working, master in pairs if working.dtype != master.dtype])
 
     def state_dict(self) -> dict[str, Tensor]:
         tensors = self._stored()
