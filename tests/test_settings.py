@@ -53,6 +53,7 @@ def nested(key, value):
         ("systems.theirs", {"file": "absent.json"}, "there is no file absent.json"),
         ("server_scores", {"show_tell/xe": {"CIDEr-D": 1}}, "nearest valid one is 'CIDEr'"),
         ("methods.xe.sharpen", 2, "methods.xe.sharpen: .*`start`"),
+        ("methods.xe.sharpen", [1, 2], "methods.xe.sharpen: .*`start`"),
         ("gallery", "/no/such/folder", "gallery: .*must be a folder"),
         ("based_on", "coco_small", "based_on: .*'coco-small'"),
         ("rewards.cider", {"CIDER": 1}, "rewards.cider: .*'CIDEr'"),

@@ -47,6 +47,11 @@ def read_json(path: Path) -> Any:
         raise UserError(f"{path} is not valid JSON: {error}") from error
 
 
+def spreadsheet_text(cell: str) -> str:
+    """For a CSV file, from which a spreadsheet would otherwise run it as a formula."""
+    return f"'{cell}" if cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
+
+
 def check_format(path: Path, found: object, known: int) -> None:
     if str(found) != str(known):
         raise UserError(f"{path} has format version {found}, and this captionrl reads version {known}.")

@@ -71,6 +71,12 @@ def test_every_score_without_java_or_torch(tmp_path):
     assert "torch" not in imported
 
 
+def test_an_images_name_is_no_formula_in_the_table_of_images(run):
+    results = [{"image_id": image, "caption": "a dog"} for image in ("=1+1", -3, "dog.jpg")]
+    run(*write(results, {"annotations": results}), "--metrics", "bleu", "--per-image", "images.csv")
+    assert [row[0] for row in csv.reader(Path("images.csv").read_text().splitlines())][1:] == ["'=1+1", "-3", "dog.jpg"]
+
+
 def test_help_is_light():
     finished, _, imported = process("score", "--help")
     assert "--references" in finished.stdout

@@ -100,3 +100,16 @@ def test_results_of_format_1_are_drawn_whole(tmp_path):
     caption = json.loads((folder / "captions/fc-scst-seed0.json").read_text())[0]["caption"]
     assert caption in (folder / "report.html").read_text() and (folder / "figures/scst_ppo_fc.pdf").exists()
     assert all(path.read_bytes() == content for path, content in before.items())
+
+
+def test_redrawing_drops_stale_files_and_keeps_the_users_own(tmp_path):
+    folder = shutil.copytree(ROOT / "tests/reporting/format_1", tmp_path / "results")
+    draw_results(folder)
+    own = [folder / name for name in ("tables/scst_ppo_notes.md", "tables/cost.xlsx", "figures/control_mine.png")]
+    for path in own:
+        path.write_text("mine")
+    summary = json.loads((folder / "summary.json").read_text())
+    (folder / "summary.json").write_text(json.dumps(summary | {"groups": {"runs": summary["groups"]["scst_ppo"]}}))
+    draw_results(folder)
+    assert sorted(folder.glob("*/scst_ppo*")) == own[:1] and (folder / "figures/runs_fc.pdf").exists()
+    assert [path.read_text() for path in own] == ["mine"] * 3

@@ -109,6 +109,17 @@ def test_only_what_is_new_or_changed_runs_again(finished):
     assert "runs/att2in2-scst" in unused and "runs/att2in2-xe" not in unused
 
 
+def test_publishing_fewer_rows_drops_their_files_and_keeps_the_users_own(finished):
+    folder, settings, _ = finished
+    results = shutil.copytree(folder / "results/tiny", folder / "results/fewer")
+    own = [results / name for name in ("captions/theirs-seed0.json", "pictures/examples_chosen.pdf")]
+    for path in own:
+        path.write_text("mine")
+    snakemake(folder, settings=settings | {"name": "fewer", "scst_ppo": [], "runs": ["att2in2/xe"]})
+    left = {path.name for path in (*results.glob("captions/*-seed*"), *results.glob("pictures/*.pdf"))}
+    assert left == {"att2in2-xe-seed0.json", "examples_runs.pdf", *(path.name for path in own)}
+
+
 def test_committed_results_redraw_without_data_and_never_stand_in_for_a_run(tmp_path):
     for name in ("results/coco-small", "workflow/presets"):
         shutil.copytree(stores.ROOT / name, tmp_path / name, ignore=shutil.ignore_patterns("models", "pictures"))

@@ -1,5 +1,5 @@
 rule caption_images:
-    """Captions a held-out split or, for the COCO test server, over val2014 or test2014."""
+    """Captions a held-out split or, for the COCO test server, all of val2014 or test2014."""
     input:
         models=row_models,
         features=lambda w: undated(*(run.features for run in row_of(w).system.runs)),

@@ -8,12 +8,10 @@ from typing import Any
 
 import yaml
 
-from captionrl.config.exported import read_exported
-from captionrl.config.settings import GROUPS, Model, Settings
+from captionrl.config.finetuning import finetuning
+from captionrl.config.settings import Settings
 from captionrl.config.strict import check, unknown
 from captionrl.errors import UserError
-
-FINETUNED = "finetuned"
 
 
 def merged(base: Mapping[str, Any], overlay: Mapping[str, Any]) -> dict[str, Any]:
@@ -62,41 +60,6 @@ def _own_data(root: Path, captions: Path) -> dict[str, Any]:
     return read_yaml(root / "workflow" / "presets" / "own-data.yaml") | {"name": name, "title": captions.name}
 
 
-def _renamed(settings: Settings, rows: list[str]) -> list[str]:
-    parts = (row.partition("/") for row in rows)
-    return list(dict.fromkeys(f"{FINETUNED if model in settings.models else model}/{rest}" for model, _, rest in parts))
-
-
-def _finetuning(settings: Settings, folder: Path) -> Settings:
-    """The exported model replaces the model of every run. The first run's model gives its limits and beam."""
-    exported = read_exported(folder)
-    if folder.resolve().is_relative_to(Path("results", settings.name).resolve()):
-        raise UserError(f"start_from: this run would replace {folder}. Copy it elsewhere, or set another `name`.")
-    if not (exported.encoder or settings.features):
-        raise UserError(f"start_from: {folder} was trained on imported features, so `features` must be set.")
-    first = [*settings.listed_models(), *settings.models][0]
-    if first not in settings.models:
-        raise UserError(f"runs: {unknown('model', first, settings.models)}")
-    fixed = exported.model_dump(include={"decoder", "options", "width", "normalize"}) | {
-        "label": f"{exported.label}, fine-tuned"
-    }
-    model = Model(**settings.models[first].model_dump() | fixed | ({"encoder": FINETUNED} if exported.encoder else {}))
-    values = settings.model_dump()
-    for group in GROUPS:
-        values[group] = _renamed(settings, values[group])
-    for entry in (values["rating"], *values["ensembles"].values()):
-        entry["runs"] = _renamed(settings, entry["runs"])
-    for entry in (*values["ensembles"].values(), *values["systems"].values()):
-        entry["against"] = entry["against"] and _renamed(settings, [entry["against"]])[0]
-    if exported.decoder == "transformer":  # It needs its own rates, unlike the LSTMs.
-        for value in (value for entry in values["methods"].values() for value in entry.values()):
-            if isinstance(value, dict) and "transformer" in value:
-                value.setdefault(FINETUNED, value["transformer"])
-    values["models"][FINETUNED] = model
-    values["encoders"] |= {FINETUNED: exported.encoder} if exported.encoder else {}
-    return Settings(**values)
-
-
 def load_settings(root: Path, given: Mapping[str, Any]) -> Settings:
     """`root` holds config.yaml and the workflow."""
     defaults, layers = read_yaml(root / "config.yaml"), _with_its_presets(root, given)
@@ -108,4 +71,4 @@ def load_settings(root: Path, given: Mapping[str, Any]) -> Settings:
         settings = settings.model_copy(update={"name": name})
     if settings.score_on == "val":
         settings = settings.model_copy(update={"name": f"{settings.name}-val"})
-    return _finetuning(settings, settings.start_from) if settings.start_from else settings
+    return finetuning(settings, settings.start_from) if settings.start_from else settings

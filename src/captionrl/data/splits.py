@@ -20,9 +20,8 @@ def read_subset(path: Path) -> dict[ImageId, str]:
     splits: dict[ImageId, str] = {}
     for line, text in enumerate(path.read_text(encoding="utf-8-sig", errors="replace").lower().splitlines(), 1):
         cells = sorted(cell for cell in re.split(r'[\s,;|"]+', text) if cell)  # Digits sort first.
-        if not cells or not (
-            splits or all(cell.isdecimal() or cell in SPLITS for cell in cells)
-        ):  # Titles and the header.
+        heading = not splits and not all(cell.isdecimal() or cell in SPLITS for cell in cells)
+        if heading or not cells:
             continue
         if len(cells) != 2 or not cells[0].isdecimal() or cells[1] not in SPLITS:
             raise UserError(

@@ -71,7 +71,7 @@ class Differentiable(Recording):
         weights = [weight for weight in model.parameters() if weight.requires_grad]
         aliases = {id(weight): nn.Parameter(weight.detach()) for weight in weights}
         twin = copy.deepcopy(model, {**aliases, id(model.recordings): {}})
-        leaves, outputs = [self._inputs[0].requires_grad_(), *aliases.values()], []
+        leaves, outputs = [self._inputs[0].requires_grad_(), *aliases.values()], list[Tensor]()
         self.waiting: weakref.WeakSet[Any] = weakref.WeakSet()  # The pass whose activations the recording holds.
         self._d_output: list[Tensor] = []
 

@@ -39,8 +39,6 @@ def sample_captions(
     draws = [torch.rand(decoding.n_best, max_length, generator=seeded(decoding.seed, int(n))) for n in numbers]
     uniforms = torch.cat(draws).to(features.device)
     rows = torch.arange(len(uniforms), device=features.device)
-    stepper, plan = (
-        Truncated(model, model.embed(features), decoding),
-        torch.full_like(uniforms, FREE, dtype=torch.int64),
-    )
+    stepper = Truncated(model, model.embed(features), decoding)
+    plan = torch.full_like(uniforms, FREE, dtype=torch.int64)
     return complete(stepper, rows // decoding.n_best, rows, plan, uniforms, share=on_cpu(features))

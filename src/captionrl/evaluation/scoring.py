@@ -7,7 +7,7 @@ from pathlib import Path
 
 from captionrl.data.caption_files import coco_captions, read_pair, read_references
 from captionrl.errors import UserError
-from captionrl.files import replacing
+from captionrl.files import replacing, spreadsheet_text
 from captionrl.metrics.catalog import STANDARD_KEYS
 from captionrl.metrics.scorer import Scorer, Scores, TooFewImages
 
@@ -50,12 +50,13 @@ def score_files(
 
 
 def write_per_image(scores: Scores, path: Path) -> None:
+    ids = [spreadsheet_text(image) if isinstance(image, str) else image for image in scores.ids]
     columns = [column.tolist() for column in scores.per_image.values()]
     try:
         with (
             replacing(path) as scratch,
             scratch.open("w", newline="", encoding="utf-8", errors="backslashreplace") as file,
         ):
-            csv.writer(file).writerows([["image_id", *scores.per_image], *zip(scores.ids, *columns, strict=True)])
+            csv.writer(file).writerows([["image_id", *scores.per_image], *zip(ids, *columns, strict=True)])
     except OSError as error:
         raise UserError(f"Cannot write {path}: {error.strerror}") from error

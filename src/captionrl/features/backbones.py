@@ -99,9 +99,8 @@ def _pretrained(name: str) -> tuple[nn.Module, Mapping[str, Any]]:
     model, _, tag = name.removeprefix(TORCHVISION).partition(".")
     weights = torchvision.models.get_model_weights(model)[tag.upper() or "DEFAULT"]
     recipe = vars(weights.transforms())
-    return torchvision.models.get_model(model, weights=weights), recipe | {
-        "interpolation": recipe["interpolation"].value
-    }
+    recipe = recipe | {"interpolation": recipe["interpolation"].value}
+    return torchvision.models.get_model(model, weights=weights), recipe
 
 
 def fetch_weights(name: str, target: Path) -> None:

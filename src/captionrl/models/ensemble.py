@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor
@@ -38,8 +38,7 @@ class Ensemble(Decoder):
         super().__init__(0, len(members[0].output.bias), sum(member.width for member in members))
         self.output.weight.copy_(torch.cat([member.output.weight for member in members]) / len(members))
         self.output.bias.copy_(torch.stack([member.output.bias for member in members]).mean(0))
-        self.members, self.shapes = list(members), shapes
-        self.registered = torch.nn.ModuleList(members)  # So that `to` moves them.
+        self.members, self.shapes = cast(Sequence[Decoder], torch.nn.ModuleList(members)), shapes
 
     def project(self, features: Tensor) -> Tensor:
         return features

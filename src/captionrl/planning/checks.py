@@ -44,9 +44,10 @@ def _check_methods(settings: Settings) -> None:
             for model in value if isinstance(value, dict) else ():
                 require(model, [*settings.models, "default"], f"methods.{name}.{key}", "model")
         for model in filter(settings.models.__contains__, settings.listed_models()):
-            method = next(iter(variants(model, "methods", name, entry).values()))
+            methods = list(variants(model, "methods", name, entry).values())
+            method = methods[0]  # The names of other entries are never swept.
             require(method.reward, settings.rewards, f"methods.{name}.reward", "reward")
-            if method.sharpen != 1 and method.start is None:
+            if method.start is None and any(each.sharpen != 1 for each in methods):
                 raise UserError(f"methods.{name}.sharpen: it acts on the checkpoint of `start`, which is null")
             for key, other in (("start", method.start), ("against", method.against)):
                 if other is not None:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from captionrl.config.exported import ENCODER
+from captionrl.config.finetuning import FINETUNED
 from captionrl.config.jobs import Run, System
-from captionrl.config.layers import FINETUNED
 from captionrl.config.plugins import allow_project_modules
 from captionrl.config.settings import GROUPS, Encoder, Settings
 from captionrl.errors import UserError

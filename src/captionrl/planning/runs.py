@@ -2,8 +2,8 @@
 
 import re
 
+from captionrl.config.finetuning import FINETUNED
 from captionrl.config.jobs import Run, course
-from captionrl.config.layers import FINETUNED
 from captionrl.config.methods import Method
 from captionrl.config.plugins import source_hash
 from captionrl.config.settings import Encoder

@@ -5,13 +5,12 @@ from matplotlib.figure import Figure
 
 from captionrl.config.strict import COSMETIC
 from captionrl.reporting.curves import SPENT, curve_figure, run_lines
-from captionrl.reporting.results import Results, select
+from captionrl.reporting.results import Results, after_start, select
 from captionrl.reporting.table import Cell, Table
 
 
 def _trained(results: Results, run: str) -> pd.DataFrame:
-    points = select(results.curves, run)
-    return points[points["step"] > 0]
+    return after_start(select(results.curves, run))
 
 
 def _key(results: Results) -> str:

@@ -29,10 +29,8 @@ def features_text(encoder: Encoder | None) -> str:
 
 
 def describe_data(plan: Plan, dataset: Dataset) -> str:
-    note, seeds = (
-        "{:,} training, {:,} validation and {:,} test images".format(*_sizes(dataset)),
-        len(set(plan.settings.seeds)),
-    )
+    note = "{:,} training, {:,} validation and {:,} test images".format(*_sizes(dataset))
+    seeds = len(set(plan.settings.seeds))
     if plan.imported:
         note += ", as imported features"
     elif side := _reduced_to(plan):

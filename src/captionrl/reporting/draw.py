@@ -12,23 +12,12 @@ from captionrl.reporting.examples import example_table
 from captionrl.reporting.page import Sections, write_page
 from captionrl.reporting.published import published_table
 from captionrl.reporting.results import GROUP_TITLES, SCORE_KEYS, Results
+from captionrl.reporting.stale import drop_stale
 from captionrl.reporting.style import RC, save
 from captionrl.reporting.sweeps import sweep_figure, sweep_table
 from captionrl.reporting.table import Table
 from captionrl.reporting.tables import PAPER_COLUMNS, behaviour_table, cost_table, score_table, tests_table
 from captionrl.reporting.variance import variance_figure
-
-# The files of these names are ours to replace. Others in the same folders are the user's.
-DRAWN = (
-    *GROUP_TITLES,
-    "pretraining",
-    "mixer_and_rollouts",
-    "gradient_variance",
-    "sweep_",
-    "behaviour.",
-    "cost.",
-    "model.",
-)
 
 
 def _curves(results: Results, title: str, runs: list[str], keys: list[str]) -> Figure:
@@ -44,13 +33,11 @@ def _rl_figures(results: Results, group: str) -> dict[str, Figure]:
     for model, runs in by_model.items():
         label = results.labels(runs[0])[0]
         figures[f"{group}_{model}"] = _curves(results, f"{label}: validation scores in RL.", runs, keys)
-        mixers, rollouts = (
-            [run for run in runs if results.rows[run]["objective"] == kind] for kind in ("mixer", "rollouts")
-        )
-        rewards = {results.rows[mixer]["reward"] for mixer in mixers}
-        if group == "policy_gradient" and (
-            rivals := [run for run in rollouts if results.rows[run]["reward"] in rewards]
-        ):
+        rows = {run: results.rows[run] for run in runs}
+        mixers = [run for run, row in rows.items() if row["objective"] == "mixer"]
+        rewards = {rows[mixer]["reward"] for mixer in mixers}
+        rivals = [run for run, row in rows.items() if row["objective"] == "rollouts" and row["reward"] in rewards]
+        if group == "policy_gradient" and rivals:
             title = f"{label}: MIXER and rollouts on the same reward, in validation."
             figures[f"mixer_and_rollouts_{model}"] = _curves(results, title, mixers + rivals, ["reward", "CIDEr"])
     return figures
@@ -89,22 +76,19 @@ def sections_of(results: Results) -> Sections:
 
 def draw_results(folder: Path) -> str:
     """Returns the main tables as text, and where everything is."""
-    results, text = Results(folder), []
-    for stale in [
-        path for part in ("tables", "figures") for start in DRAWN for path in (folder / part).glob(f"{start}*")
-    ]:
-        stale.unlink()
+    results, text, written = Results(folder), [], []
     with matplotlib.rc_context(RC):
         sections, cost = sections_of(results), cost_table(results)
         for name, part in [each for parts in sections.values() for each in parts.items()] + [("cost", cost)]:
             if isinstance(part, Figure):
-                save(part, folder / "figures" / name)
+                written += save(part, folder / "figures" / name)
             else:
-                part.save(folder / "tables" / name)
+                written += part.save(folder / "tables" / name)
                 text += [part.markdown()] * (name in results.groups or name.startswith(("sweep_", "control_effort")))
         write_page(results, sections, cost, folder / "report.html")
     for group in results.groups:
-        (folder / "tables" / f"{group}_examples.md").write_text(
-            example_table(results, group).markdown(), encoding="utf-8"
-        )
+        written.append(examples := folder / "tables" / f"{group}_examples.md")
+        examples.write_text(example_table(results, group).markdown(), encoding="utf-8")
+    for kind in ("tables", "figures"):
+        drop_stale(folder / kind, written)
     return "\n".join([*text, f"The report is {folder / 'report.html'}, with its tables and figures beside it."])

@@ -16,6 +16,7 @@ from captionrl.planning.plan import Plan, Row
 from captionrl.reporting.examples import METHOD, Example, examples_of
 from captionrl.reporting.page import with_photographs
 from captionrl.reporting.results import Results
+from captionrl.reporting.stale import drop_stale
 from captionrl.reporting.style import RC, new_figure
 
 SIDE, PAGE_WIDTH, PAGE_HEIGHT = 320, 7.0, 18.0  # Pixels, then inches.
@@ -51,7 +52,7 @@ def _grid(results: Results, title: str, examples: Sequence[Example], pictures: P
     return figure
 
 
-def _save_grid(results: Results, title: str, examples: Sequence[Example], pictures: Pictures, stem: Path) -> None:
+def _save_grid(results: Results, title: str, examples: Sequence[Example], pictures: Pictures, stem: Path) -> list[Path]:
     """The PDF has as many pages as it takes, and the PNG is its first."""
     per_page = max(1, int(PAGE_HEIGHT / max(1.2, 0.2 + 0.135 * len(examples[0].captions))))
     with matplotlib.rc_context(RC), PdfPages(stem.with_suffix(".pdf")) as pages:
@@ -60,6 +61,7 @@ def _save_grid(results: Results, title: str, examples: Sequence[Example], pictur
             pages.savefig(figure, dpi=200)
             if not start:
                 figure.savefig(stem.with_suffix(".png"), dpi=150)
+    return [stem.with_suffix(".pdf"), stem.with_suffix(".png")]
 
 
 def _gallery(rows: Sequence[Row], runs: Sequence[str]) -> list[Example]:
@@ -75,8 +77,6 @@ def draw_pictures(plan: Plan, rows: Sequence[Row], dataset: Dataset) -> str:
     results, folder, gallery = Results(plan.results), plan.results / "pictures", plan.settings.gallery
     examples = {group: examples_of(results, group) for group in results.groups}
     shown = {each.image for some in examples.values() for each in some}
-    for stale in folder.glob("examples_*"):
-        stale.unlink()
     try:
         pictures = thumbnails(dataset, ImageSource(plan.sources.images), shown, SIDE)
     except OSError:  # Features can be imported, and the images can be deleted once they are extracted.
@@ -87,14 +87,10 @@ def draw_pictures(plan: Plan, rows: Sequence[Row], dataset: Dataset) -> str:
         examples = {group: _gallery(rows, runs) for group, runs in results.groups.items()}
         names = [str(each.image) for each in next(iter(examples.values()))]
         pictures = {name: ImageOps.contain(decode(gallery / name, SIDE), (SIDE, SIDE)) for name in names}
+    title, written = f"The images of {gallery.name}." if gallery else METHOD, []
+    for group, listed in examples.items() if pictures else ():
+        written += _save_grid(results, title, listed, pictures, folder / f"examples_{group}")
+    drop_stale(folder, written)
     if not pictures:
         return "There is no grid of pictures, as the images are not at hand."
-    for group, listed in examples.items():
-        _save_grid(
-            results,
-            f"The images of {gallery.name}." if gallery else METHOD,
-            listed,
-            pictures,
-            folder / f"examples_{group}",
-        )
     return f"Grids of pictures, and the report with photographs, are in {folder}."

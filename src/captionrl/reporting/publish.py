@@ -11,7 +11,7 @@ from captionrl.config.exported import CARD
 from captionrl.data.caption_files import read_results, write_results
 from captionrl.data.dataset import Dataset
 from captionrl.errors import UserError
-from captionrl.files import copy, read_json, write_json
+from captionrl.files import copy, read_json, spreadsheet_text, write_json
 from captionrl.planning.checks import OTHER
 from captionrl.planning.plan import Plan, Row
 from captionrl.planning.sweeps import curves_file
@@ -21,16 +21,10 @@ from captionrl.reporting.evidence import Entry, Evidence, row_keys
 from captionrl.reporting.export import export_model, model_card
 from captionrl.reporting.pictures import draw_pictures
 from captionrl.reporting.results import FORMAT, RUN_KEYS, SCORE_KEYS, SPICE_KEYS, write_csv
+from captionrl.reporting.stale import drop_stale
 
 EXAMPLES = 6
 OPTIONAL = ("variance.csv", "evidence.csv", "behaviour.csv", "sweeps.csv")
-
-
-def clear(folder: Path) -> None:
-    """Remove what an earlier call wrote, so that no stale row or figure stays. Other files are the user's."""
-    for pattern in ("captions/*-seed*.json", "test_server/captions_*_results.json", *OPTIONAL):
-        for path in folder.glob(pattern):
-            path.unlink()
 
 
 def finished_groups(plan: Plan) -> list[str]:
@@ -68,18 +62,23 @@ def write_scores(
     rows: Sequence[Row], others: Sequence[Entry], own_scores: dict[str, dict[str, float]], folder: Path
 ) -> None:
     """`own_scores` serve the other systems, which no job has scored."""
-    scores, curves = [], []
+    scores, curves, written = [], [], []
     for row in rows:
         keys = {"model": row.model, "method": row.method, "seed": row.run.seed}
         copy(row.captions, captions := folder / "captions" / f"{row.file_name}.json")
         for part in row.extras.keys() - {"gallery"}:  # The server reads the parts of the name between underscores.
             name = f"captions_{part}_{row.file_name.replace('_', '-')}_results.json"
             copy(row.extras[part], folder / "test_server" / name)
+            written.append(folder / "test_server" / name)
+        written.append(captions)
         scores.append({**keys, **read_json(row.scores), "captions": captions.as_posix()})
         curves += [keys | point for point in read_json(row.curves)] if row.curves else []
     for other in others:
         write_results(captions := folder / "captions" / f"{other.name.replace('/', '-')}-seed0.json", other.captions)
+        written.append(captions)
         scores.append({**row_keys(other.name), "seed": 0, **own_scores[other.name], "captions": captions.as_posix()})
+    for kind in ("captions", "test_server"):
+        drop_stale(folder / kind, written)
     table = pd.DataFrame(scores, columns=None if scores else RUN_KEYS)
     write_csv(folder / "scores.csv", table.reindex(columns=[*RUN_KEYS, *SCORE_KEYS, "captions"]))
     write_csv(folder / "spice.csv", table[[*RUN_KEYS, *(key for key in SPICE_KEYS if key in table)]])
@@ -103,7 +102,8 @@ def write_sweeps(plan: Plan, names: Sequence[str], folder: Path) -> None:
 
 def write_variance(plan: Plan, folder: Path) -> None:
     variance = pd.DataFrame(read_json(plan.variance))
-    variance.insert(1, "label", [plan.estimators[name].method.label or name for name in variance["estimator"]])
+    labels = (plan.estimators[name].method.label or name for name in variance["estimator"])
+    variance.insert(1, "label", list(map(spreadsheet_text, labels)))
     write_csv(folder / "variance.csv", variance)
 
 
@@ -122,7 +122,8 @@ def publish(plan: Plan) -> str:
     entries = [Entry(row.name, row.run.seed, row.against, read_results(row.captions)) for row in rows] + others
     evidence = Evidence(dataset, settings.score_on, entries) if rows else None
 
-    clear(folder)
+    for name in OPTIONAL:
+        (folder / name).unlink(missing_ok=True)
     write_scores(rows, others, evidence.corpus if evidence else {}, folder)
     write_sweeps(plan, sweeps, folder)
     if "policy_gradient" in groups and plan.estimators and plan.variance.exists():

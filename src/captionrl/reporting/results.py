@@ -107,6 +107,11 @@ class Results:
         return {entry["image_id"]: entry["caption"] for entry in read_json(self.folder / "captions" / name)}
 
 
+def after_start(points: pd.DataFrame) -> pd.DataFrame:
+    """Without the starting model's validation, which a run never keeps as its best."""
+    return points[points["step"] > 0]
+
+
 def select(table: pd.DataFrame, run: str) -> pd.DataFrame:
     model, method = run.split("/")
     return table[(table["model"] == model) & (table["method"] == method)]

@@ -46,9 +46,10 @@ def new_figure(title: str, note: str, height: float, width: float = COLUMN_WIDTH
     return figure
 
 
-def save(figure: Figure, stem: Path) -> None:
+def save(figure: Figure, stem: Path) -> list[Path]:
     """Without dates, so that redrawing changes no committed file."""
     stem.parent.mkdir(parents=True, exist_ok=True)
-    figure.savefig(stem.with_name(f"{stem.name}.png"), dpi=200)
+    figure.savefig(png := stem.with_name(f"{stem.name}.png"), dpi=200)
     figure.set_layout_engine("none")  # Laying out takes most of the time, and need not be repeated.
-    figure.savefig(stem.with_name(f"{stem.name}.pdf"), metadata={"CreationDate": None})
+    figure.savefig(pdf := stem.with_name(f"{stem.name}.pdf"), metadata={"CreationDate": None})
+    return [png, pdf]

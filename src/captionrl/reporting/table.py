@@ -84,7 +84,8 @@ class Table:
             ]
         return "\n".join(lines) + "\n"
 
-    def save(self, stem: Path) -> None:
+    def save(self, stem: Path) -> list[Path]:
         stem.parent.mkdir(parents=True, exist_ok=True)
-        for ending, content in ((".md", self.markdown()), (".tex", self.latex())):
-            stem.with_name(stem.name + ending).write_text(content, encoding="utf-8")
+        (markdown := stem.with_name(f"{stem.name}.md")).write_text(self.markdown(), encoding="utf-8")
+        (latex := stem.with_name(f"{stem.name}.tex")).write_text(self.latex(), encoding="utf-8")
+        return [markdown, latex]

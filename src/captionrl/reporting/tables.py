@@ -58,9 +58,8 @@ def score_table(results: Results, group: str) -> Table:
     caption = f"{results.split} scores. {results.data}"
     if seeds:
         caption += f" The 95% intervals cover {covers(seeds)}."
-        caption += " Bold marks a lead over the row's baseline that passes the corrected test." * int(
-            max(seeds) >= LEAST_SEEDS
-        )
+        if max(seeds) >= LEAST_SEEDS:
+            caption += " Bold marks a lead over the row's baseline that passes the corrected test."
     return Table(caption, ["Model", "Method", *map(metric_label, keys)], rows, 2)
 
 

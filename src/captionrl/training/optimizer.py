@@ -13,7 +13,7 @@ from captionrl.hardware import Hardware
 def _copy_all(pairs: Sequence[tuple[Tensor, Tensor]]) -> None:
     """To each pair's first from its second. On a GPU that is one launch."""
     if pairs:
-        torch._foreach_copy_(*zip(*pairs, strict=True))
+        torch._foreach_copy_([target for target, _ in pairs], [source for _, source in pairs])
 
 
 class Optimizer:

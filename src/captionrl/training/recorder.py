@@ -63,7 +63,7 @@ class Recorder:
     def finish(self) -> None:
         best_step = self.state.best_step()
         with replacing(self.run.folder / "model.safetensors") as scratch:
-            shutil.copyfile(best_file(self.run.folder, best_step), scratch)
+            shutil.copyfile(best_file(self.run.folder, best_step), scratch)  # Snakemake needs today's date on it.
         record = {
             "format": FORMAT,
             "settings": self.run.model_dump(mode="json"),

@@ -6,8 +6,10 @@ import posixpath
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path, PurePosixPath
+from stat import S_ISREG
 
 from captionrl.data.images import looks_like_image
 from captionrl.errors import UserError
@@ -69,8 +71,12 @@ class ImageFolder:
 
     def stamps(self, files: Iterable[str]) -> dict[str, tuple[int, int]]:
         """The size and date of each file that exists."""
-        found = {file: (self.path / file).stat() for file in files if os.path.isfile(self.path / file)}  # noqa: PTH113
-        return {file: stamp(status) for file, status in found.items()}
+        found = {}
+        for file in files:
+            with suppress(OSError, ValueError):
+                if S_ISREG((status := (self.path / file).stat()).st_mode):
+                    found[file] = stamp(status)
+        return found
 
     def copies(self, files: Iterable[str]) -> list[list[str]]:
         """Groups of files with the same bytes."""
