@@ -31,37 +31,36 @@ def with_interval(correlate, scores: np.ndarray, ratings: np.ndarray, images: np
     return Cell(f"{correlate(scores, ratings):.3f}", f"±{1.96 * spread:.3f}")
 
 
+def _tau(scores: np.ndarray, ratings: np.ndarray) -> float:
+    return kendalltau(scores, ratings, variant="c")[0]
+
+
+def _pearson(scores: np.ndarray, ratings: np.ndarray) -> float:
+    return pearsonr(scores, ratings)[0]
+
+
 def flickr_column(path: Path) -> dict[str, Cell]:
     """Each of a caption's three ratings is a pair of its own, as SPICE's authors have it."""
     entries = read_json(path)
-    images = [entry["image_id"] for entry in entries]
-    scores = per_caption(
-        [entry["test"] for entry in entries], images, {entry["image_id"]: entry["refs"] for entry in entries}
-    )
+    images, references = [entry["image_id"] for entry in entries], {each["image_id"]: each["refs"] for each in entries}
+    scores = per_caption([entry["test"] for entry in entries], images, references)
     scores["SPICE"] = np.array([entry["f"] for entry in entries])
     ratings, repeated = np.ravel([entry["ratings"] for entry in entries]), np.repeat(images, 3)
-    tau = lambda ours, theirs: kendalltau(ours, theirs, variant="c")[0]  # noqa: E731
-    return {key: with_interval(tau, values.repeat(3), ratings, repeated) for key, values in scores.items()}
+    return {key: with_interval(_tau, values.repeat(3), ratings, repeated) for key, values in scores.items()}
 
 
 def thumb_columns(ratings_file: Path, references_file: Path) -> list[dict[str, Cell]]:
     """Without the captions that people wrote, then with them."""
-    entries, known = (
-        [json.loads(line) for line in path.read_bytes().splitlines()] for path in (ratings_file, references_file)
+    entries, known = (list(map(json.loads, path.read_bytes().splitlines())) for path in (ratings_file, references_file))
+    images, references = (
+        np.array([each["seg_id"] for each in entries]),
+        {each["seg_id"]: each["refs"] for each in known},
     )
-    images = np.array([entry["seg_id"] for entry in entries])
-    scores = per_caption(
-        [entry["hyp"] for entry in entries], list(images), {each["seg_id"]: each["refs"] for each in known}
-    )
-    ratings, by_systems = (
-        np.array([entry["human_score"] for entry in entries]),
-        np.array([entry["SYS"] != "Human" for entry in entries]),
-    )
+    scores = per_caption([entry["hyp"] for entry in entries], list(images), references)
+    ratings = np.array([entry["human_score"] for entry in entries])
+    by_systems = np.array([entry["SYS"] != "Human" for entry in entries])
     return [
-        {
-            key: with_interval(lambda *pair: pearsonr(*pair)[0], values[kept], ratings[kept], images[kept])
-            for key, values in scores.items()
-        }
+        {key: with_interval(_pearson, values[kept], ratings[kept], images[kept]) for key, values in scores.items()}
         for kept in (by_systems, slice(None))
     ]
 
@@ -75,11 +74,8 @@ def main() -> None:
     columns = [flickr_column(arguments.experts), *thumb_columns(arguments.thumb, arguments.thumb_references)]
     rows = [[metric_label(key), *(column.get(key, "") for column in columns)] for key in columns[0]]
     header = ["Metric", "Flickr8k-Expert, Kendall's τc", "THumB systems, Pearson", "THumB with people's captions"]
-    print(
-        Table(
-            "Correlation with people's ratings of single captions, with 95% intervals over images.", header, rows, 1
-        ).markdown()
-    )
+    caption = "Correlation with people's ratings of single captions, with 95% intervals over images."
+    print(Table(caption, header, rows, 1).markdown())
 
 
 if __name__ == "__main__":

@@ -1,6 +1,8 @@
 """What every metric provides."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Collection, Sequence
+from itertools import chain
 from typing import ClassVar
 
 import numpy as np
@@ -8,6 +10,11 @@ import numpy as np
 from captionrl.data.references import References
 
 Tables = dict[str, np.ndarray]
+
+
+def flatten(groups: Sequence[Collection[int]]) -> tuple[np.ndarray, np.ndarray]:
+    """int64 [groups + 1], where each group starts, and int32 [values], the groups end to end."""
+    return np.cumsum([0, *map(len, groups)], dtype=np.int64), np.fromiter(chain.from_iterable(groups), np.int32)
 
 
 class Metric(ABC):

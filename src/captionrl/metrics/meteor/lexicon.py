@@ -5,7 +5,7 @@ A vocabulary word becomes one or more terms, the words that METEOR aligns: "doub
 
 from collections import defaultdict, namedtuple
 from collections.abc import Sequence
-from itertools import chain, count
+from itertools import count
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from snowballstemmer.english_stemmer import EnglishStemmer
 
 from captionrl.data.official_files import METEOR_JAR, read_from_jar
 from captionrl.data.vocabulary import SPECIAL_WORDS
+from captionrl.metrics.base import flatten
 from captionrl.metrics.kernels import EMPTY, kernel
 from captionrl.metrics.meteor.normalize import FOLLOWERS, follower_kind, normalize
 from captionrl.metrics.meteor.paraphrases import paraphrase_index
@@ -57,18 +58,14 @@ def build_lexicon(words: Sequence[str]) -> Lexicon:
     table_words = {word: number for number, word in enumerate(index.pop("words").tobytes().decode().split("\n"))}
     return Lexicon(
         np.array([follower_kind(word.lower()) for word in words], np.int8),
-        *_flatten(expansions),
+        *flatten(expansions),
         np.array([term in function_words for term in term_ids]),
         np.array([stem_ids[stem] for stem in EnglishStemmer().stemWords(term_ids)], np.int32),
-        *_flatten(term_synsets),
+        *flatten(term_synsets),
         np.array([sum({1 << synset % 63 for synset in listed}) for listed in term_synsets], np.int64),
         np.array([table_words.get(term, EMPTY) for term in term_ids], np.int32),
         **index,
     )
-
-
-def _flatten(lists: list[list[int]]) -> tuple[np.ndarray, np.ndarray]:
-    return np.cumsum([0, *map(len, lists)], dtype=np.int32), np.fromiter(chain.from_iterable(lists), np.int32)
 
 
 @kernel

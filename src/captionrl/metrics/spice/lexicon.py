@@ -6,13 +6,14 @@ and have synsets. Any other phrase is known only by its key, a hash that is larg
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from enum import IntEnum
 from functools import cache, reduce
 from typing import NamedTuple
 
 import numpy as np
 
+from captionrl.metrics.base import flatten
 from captionrl.metrics.kernels import kernel
 from captionrl.metrics.synsets import base_forms, synset_lists, synsets
 
@@ -64,10 +65,10 @@ class Lexicon(NamedTuple):
     kinds: np.ndarray  # int32 [words]
     long_prepositions: np.ndarray  # int32 [n, 3], word ids; those of two words begin with NO_WORD
     phrase_keys: np.ndarray  # int32 [listed phrases], sorted; they are the last concepts, in this order
-    synsets: np.ndarray  # int32, the synset ids of each concept in turn
     synset_starts: np.ndarray  # int64 [concepts + 1]
-    synonyms: np.ndarray  # int32, for each concept in turn the others that share a synset with it
+    synsets: np.ndarray  # int32, the synset ids of each concept in turn
     synonym_starts: np.ndarray  # int64 [concepts + 1]
+    synonyms: np.ndarray  # int32, for each concept in turn the others that share a synset with it
 
 
 def build_lexicon(words: Sequence[str]) -> Lexicon:
@@ -90,8 +91,8 @@ def build_lexicon(words: Sequence[str]) -> Lexicon:
         np.array([kind_of.get(word, Kind.OTHER) for word in words], np.int32),
         np.array(long_prepositions, np.int32).reshape(-1, 3),
         np.array(keys, np.int32),
-        *_flatten(senses),
-        *_flatten(_synonyms(senses)),
+        *flatten(list(map(sorted, senses))),
+        *flatten(list(map(sorted, _synonyms(senses)))),
     )
 
 
@@ -123,8 +124,3 @@ def _synonyms(senses: Sequence[frozenset[int]]) -> list[set[int]]:
         for synset in own:
             members[synset].append(concept)
     return [{other for synset in own for other in members[synset]} - {concept} for concept, own in enumerate(senses)]
-
-
-def _flatten(groups: Sequence[Collection[int]]) -> tuple[np.ndarray, np.ndarray]:
-    values = np.array([value for group in groups for value in sorted(group)], np.int32)
-    return values, np.cumsum([0, *map(len, groups)], dtype=np.int64)
