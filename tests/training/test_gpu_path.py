@@ -2,6 +2,7 @@
 
 import copy
 from contextlib import nullcontext
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from captionrl.decoding import replay
 from captionrl.decoding.beam import beam_search
 from captionrl.decoding.policy import _padded_states
 from captionrl.hardware import Hardware
+from captionrl.kernels import gpu
 from captionrl.kernels.cpu import PLAIN, plain_torch
 from captionrl.models.dropout import NO_DROPOUT
 from tests import tiny
@@ -67,6 +69,25 @@ def test_recordings_train_as_the_cpus_loops_do(decoder, objective, recordings):
     with plain_torch():
         torch.testing.assert_close(trained(decoder, objective), expected, atol=1e-4, rtol=1e-4)
     assert len(recordings) == 5  # Sampling and scoring at two sizes of batch, and the beam search.
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="Triton compiles here")
+@pytest.mark.parametrize("decoder", ["att2in", "transformer"])
+def test_interpreted_triton_samples_and_differentiates_as_the_cpus_loops_do(decoder, monkeypatch):
+    pytest.importorskip("triton")
+    model, features = tiny.model_and_features(decoder, images=2)
+    learner = tiny.learner(model, "scst", length=4, samples=2)
+    expected = tiny.first_gradient(learner, features)
+    monkeypatch.setattr(gpu, "in_triton", lambda tensor: True)
+    with plain_torch():
+        torch.testing.assert_close(tiny.first_gradient(learner, features), expected, atol=1e-4, rtol=1e-4)
+    assert expected.norm() > 0.01
+
+
+def test_where_triton_cannot_run_it_says_so_once(monkeypatch, capsys):
+    monkeypatch.setattr(gpu, "_named", Mock(side_effect=RuntimeError("Failed to find C compiler")))
+    assert not gpu._triton_works(torch.device("meta")) and not gpu._triton_works(torch.device("meta"))
+    assert capsys.readouterr().err.count("Failed to find C compiler") == 1
 
 
 @pytest.mark.parametrize("device", [tiny.CPU, pytest.param(CUDA, marks=pytest.mark.gpu)])

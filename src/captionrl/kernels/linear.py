@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from captionrl.kernels.cpu import fused
+from captionrl.kernels.cpu import fused, on_cpu
 from captionrl.kernels.deferred import Deferred, Tape
 
 # torch sends fp32 products to MKL, which runs at half of oneDNN's rate on AMD processors.
@@ -38,7 +38,7 @@ def _product(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
         weight = right if right.is_mkldnn else right.t()
         return torch.ops.mkldnn._linear_pointwise(left, weight, bias, "none", [], "")
     left = left.detach()
-    out = _aligned(left, len(left), right.shape[1]) if left.is_cuda and right.shape[1] % ALIGNMENT else None
+    out = _aligned(left, len(left), right.shape[1]) if not on_cpu(left) and right.shape[1] % ALIGNMENT else None
     return torch.mm(left, right, out=out) if bias is None else torch.addmm(bias, left, right, out=out)
 
 
@@ -50,7 +50,7 @@ def product(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
 def packed(right: Tensor) -> Tensor:
     """`right` in the layout that many products read fastest: oneDNN's blocks, or aligned rows on a GPU."""
     right = right.detach()
-    if right.is_cuda and right.stride(1) == 1 and right.stride(0) % ALIGNMENT:
+    if not on_cpu(right) and right.stride(1) == 1 and right.stride(0) % ALIGNMENT:
         return _aligned(right, *right.shape).copy_(right)
     return torch.ops.mkldnn._reorder_linear_weight(right.t(), TYPICAL_ROWS) if ONEDNN and fused(right) else right
 
@@ -58,7 +58,7 @@ def packed(right: Tensor) -> Tensor:
 def parameter_gradients(inputs: Sequence[Tensor], grads: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
     """Of the weight and the bias, in one product over the rows of all parts."""
     rows = pad_rows(*inputs)
-    if rows.is_cuda:
+    if not on_cpu(rows):
         joined = pad_rows(*grads)
         return _product(rows.t(), joined), joined.sum(0)
     columns = rows.new_empty(rows.shape[1] + 1, len(rows))

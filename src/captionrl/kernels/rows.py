@@ -7,7 +7,7 @@ import torch
 from numba import prange
 from torch import Tensor
 
-from captionrl.kernels.cpu import fused, kernel, narrow, widen
+from captionrl.kernels.cpu import fused, kernel, narrow, on_cpu, widen
 
 
 def take_rows(table: Tensor, index: Tensor) -> Tensor:
@@ -25,7 +25,7 @@ def grouped(index: Tensor, groups: int) -> tuple[Tensor, Tensor]:
 
 def cache_order(sources: Tensor) -> Tensor:
     """A CPU takes the rows of one source together, while it is in cache. A GPU takes all at once, and ignores this."""
-    return sources if sources.is_cuda else sources.argsort()
+    return sources.argsort() if on_cpu(sources) else sources
 
 
 class _Take(torch.autograd.Function):

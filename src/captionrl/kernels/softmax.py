@@ -7,7 +7,7 @@ import torch
 from numba import prange
 from torch import Tensor
 
-from captionrl.kernels.cpu import exp, f32, inline, kernel, largest, narrow, widen
+from captionrl.kernels.cpu import exp, f32, inline, kernel, largest, narrow, on_cpu, widen
 from captionrl.kernels.gpu import looped, twinned
 from captionrl.kernels.linear import Linear, packed, pad_rows, parameter_gradients, product
 
@@ -41,7 +41,7 @@ def word_log_probs(hidden: Tensor, layer: Linear, words: Tensor) -> tuple[Tensor
 class _LogProbs(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, hidden: Tensor, weight: Tensor, bias: Tensor, words: Tensor) -> tuple[Tensor, ...]:
-        weight = packed(weight) if weight.is_cuda else weight
+        weight = weight if on_cpu(weight) else packed(weight)
         logits = product(hidden, weight, bias)  # [n, vocabulary]
         normalizer, entropy = normalizers(logits)
         log_probs = wide(logits.gather(1, words)) - normalizer[:, None]
