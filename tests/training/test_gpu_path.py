@@ -68,7 +68,8 @@ def test_recordings_train_as_the_cpus_loops_do(decoder, objective, recordings):
     expected = trained(decoder, objective)
     with plain_torch():
         torch.testing.assert_close(trained(decoder, objective), expected, atol=1e-4, rtol=1e-4)
-    assert len(recordings) == 5  # Sampling and scoring at two sizes of batch, and the beam search.
+    # Sampling and scoring at two sizes of batch, and the beam search. GRPO also scores with its starting model.
+    assert len(recordings) == (7 if objective == "grpo" else 5)
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="Triton compiles here")
