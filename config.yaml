@@ -4,7 +4,7 @@
 name: coco
 title: COCO 2014, Karpathy split
 
-store: store # Downloads, features and runs: about 125 GB.
+store: store # Downloads, features and runs: about 130 GB.
 coco: null # A folder with train2014 and val2014, unpacked or as zips, to use instead of downloading.
 karpathy: null # dataset_coco.json or caption_datasets.zip, if you have it and it is not in that folder.
 

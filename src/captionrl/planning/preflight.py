@@ -18,7 +18,7 @@ from captionrl.planning.plan import Plan
 
 SMALLER = (
     "Smaller ways to run: `make demo` needs no COCO and no Java, and "
-    "`--configfile workflow/presets/coco-small.yaml` needs about 7 GB."
+    "`--configfile workflow/presets/coco-small.yaml` needs about 8 GB."
 )
 JAVA_REMEDY = (
     "The official scorers need Java, and there is no `java` on the PATH. Install one (`apt install "
