@@ -52,10 +52,8 @@ def flickr_column(path: Path) -> dict[str, Cell]:
 def thumb_columns(ratings_file: Path, references_file: Path) -> list[dict[str, Cell]]:
     """Without the captions that people wrote, then with them."""
     entries, known = (list(map(json.loads, path.read_bytes().splitlines())) for path in (ratings_file, references_file))
-    images, references = (
-        np.array([each["seg_id"] for each in entries]),
-        {each["seg_id"]: each["refs"] for each in known},
-    )
+    images = np.array([each["seg_id"] for each in entries])
+    references = {each["seg_id"]: each["refs"] for each in known}
     scores = per_caption([entry["hyp"] for entry in entries], list(images), references)
     ratings = np.array([entry["human_score"] for entry in entries])
     by_systems = np.array([entry["SYS"] != "Human" for entry in entries])

@@ -74,9 +74,8 @@ def teacher_force(
         samples = int(images.bincount().max())
         padded = replayed_with_gradient(_padded_states, model, dropout, embedded, images, inputs, samples=samples)
         hidden = padded.index_select(0, packing.positions * len(tokens) + packing.captions)
-    return Forced(
-        packing, hidden, dropout.on_words(packing.captions, packing.positions)("output", hidden), tokens.shape
-    )
+    readout = dropout.on_words(packing.captions, packing.positions)("output", hidden)
+    return Forced(packing, hidden, readout, tokens.shape)
 
 
 @dataclass(frozen=True)
