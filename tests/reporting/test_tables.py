@@ -6,11 +6,13 @@ import shutil
 import pandas as pd
 import pytest
 
+from captionrl.files import spreadsheet_text
 from captionrl.reporting.control import effort
 from captionrl.reporting.draw import draw_results
 from captionrl.reporting.published import DOCUMENTS, published_table, verdicts
 from captionrl.reporting.results import Results
 from captionrl.reporting.tables import score_table
+from captionrl.reporting.variance import variance_figure
 from tests.stores import ROOT
 
 
@@ -113,3 +115,9 @@ def test_redrawing_drops_stale_files_and_keeps_the_users_own(tmp_path):
     draw_results(folder)
     assert sorted(folder.glob("*/scst_ppo*")) == own[:1] and (folder / "figures/runs_fc.pdf").exists()
     assert [path.read_text() for path in own] == ["mine"] * 3
+
+
+def test_the_variance_figure_shows_labels_as_they_were_given(small):
+    labels = ["=1+1", "'Plain' rollouts", "-"]
+    measured = pd.DataFrame({"label": map(spreadsheet_text, labels), "variance": 1.0, "seconds": 1.0})
+    assert [tick.get_text() for tick in variance_figure(small, measured).axes[0].get_yticklabels()] == labels

@@ -3,12 +3,13 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
+from captionrl.files import spreadsheet_text
 from captionrl.reporting.results import Results
 from captionrl.reporting.style import new_figure
 
 
 def variance_figure(results: Results, measured: pd.DataFrame) -> Figure:
-    labels = measured["label"].astype(str).str.removeprefix("'")  # Which keeps spreadsheets from running them.
+    labels = [cell[1:] if spreadsheet_text(cell[1:]) == cell else cell for cell in map(str, measured["label"])]
     figure = new_figure(
         "Gradient variance at the XE checkpoint. Lower is better.", results.data, 1 + 0.36 * len(labels)
     )
