@@ -10,17 +10,15 @@ import os
 import shutil
 import sys
 import tempfile
-import time
-from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
 
 import h5py
-import psutil
 import yaml
 
 from benchmarks.coco import raw_captions, simple_tokens
 from benchmarks.models import CHANNELS, stand_in_features
+from benchmarks.processes import SNAKEMAKE, timed
 from captionrl.config.layers import load_settings
 from captionrl.features.shards import join_shards
 from captionrl.features.store import FeatureWriter
@@ -30,24 +28,6 @@ from captionrl.project import ROOT
 
 SIZES = {"train": 113_287, "val": 5_000, "test": 5_000}
 STEPS = 24  # Of each run, before its first validation.
-SNAKEMAKE = [sys.executable, "-m", "snakemake", "--snakefile", ROOT / "Snakefile", "--cores", "all", "--quiet", "all"]
-
-
-def timed(stage: str, command: list, stop_when: Callable[[], bool] | None = None) -> None:
-    """Prints the seconds, and the peak memory of the largest process."""
-    start, peak = time.perf_counter(), 0
-    with tempfile.TemporaryFile("w+") as output, psutil.Popen(command, stdout=output, stderr=output) as process:
-        while process.poll() is None:
-            with contextlib.suppress(psutil.Error):
-                peak = max(peak, *(each.memory_info().rss for each in (process, *process.children(recursive=True))))
-                if stop_when and stop_when():
-                    process.terminate()
-                    process.wait()
-            time.sleep(0.05)
-        output.seek(0)
-        messages = output.read()
-        assert process.returncode == 0 or "Asked to stop" in messages, messages
-    print(f"{stage:44} {time.perf_counter() - start:6.1f} s {peak / 1e9:5.2f} GB", flush=True)
 
 
 def write_captions(sizes: dict[str, int], path: Path) -> None:
