@@ -1,8 +1,9 @@
 """The GPU's way of computing. Its logic is tested on the CPU, and the tests marked `gpu` run it for real."""
 
 import copy
+import subprocess
+import sys
 from contextlib import nullcontext
-from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -18,6 +19,7 @@ from captionrl.hardware import Hardware
 from captionrl.kernels import gpu
 from captionrl.kernels.cpu import PLAIN, plain_torch
 from captionrl.models.dropout import NO_DROPOUT
+from captionrl.project import ROOT
 from tests import tiny
 
 CUDA = torch.device("cuda")
@@ -86,9 +88,25 @@ def test_interpreted_triton_samples_and_differentiates_as_the_cpus_loops_do(deco
 
 
 def test_where_triton_cannot_run_it_says_so_once(monkeypatch, capsys):
-    monkeypatch.setattr(gpu, "_named", Mock(side_effect=RuntimeError("Failed to find C compiler")))
-    assert not gpu._triton_works(torch.device("meta")) and not gpu._triton_works(torch.device("meta"))
-    assert capsys.readouterr().err.count("Failed to find C compiler") == 1
+    def kernel(logits, *_):
+        if logits.dtype == torch.bfloat16:
+            raise RuntimeError("bf16 requires sm_80")
+
+    monkeypatch.setattr(gpu, "_named", lambda twin: kernel)
+    dtypes = [torch.float32, torch.bfloat16] * 2
+    assert [gpu._triton_works(torch.device("meta"), dtype) for dtype in dtypes] == [True, False] * 2
+    assert capsys.readouterr().err.count("bf16 requires sm_80") == 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("capability", ["80", "90"])
+def test_every_triton_kernel_compiles_for_a_gpu(capability, monkeypatch, tmp_path):
+    """The interpreter accepts code that the compiler refuses."""
+    pytest.importorskip("triton")
+    monkeypatch.delenv("TRITON_INTERPRET", raising=False)
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
+    command = [sys.executable, "-m", "tests.training.compile_triton", capability]
+    assert len(set(subprocess.check_output(command, cwd=ROOT).split())) == 9
 
 
 @pytest.mark.parametrize("device", [tiny.CPU, pytest.param(CUDA, marks=pytest.mark.gpu)])

@@ -21,10 +21,10 @@ def _named(twin: str) -> Loop:
 
 
 @cache
-def _triton_works(device: torch.device) -> bool:
+def _triton_works(device: torch.device, dtype: torch.dtype) -> bool:
     """It needs a recent GPU, a C compiler and Python's headers, which a cluster's nodes may lack."""
     try:
-        _named("softmax:normalize")(torch.zeros(1, 1, device=device), *torch.empty(2, 1, device=device))
+        _named("softmax:normalize")(torch.zeros(1, 1, device=device, dtype=dtype), *torch.empty(2, 1, device=device))
     except Exception as error:
         print(f"Triton cannot run here, so steps are slower. ({type(error).__name__}: {error})", file=sys.stderr)
         return False
@@ -33,7 +33,7 @@ def _triton_works(device: torch.device) -> bool:
 
 def in_triton(tensor: Tensor) -> bool:
     wanted = tensor.is_cuda and tensor.dtype in FUSED_DTYPES and os.environ.get("CAPTIONRL_TRITON") != "0"
-    return wanted and not PLAIN.get() and _triton_works(tensor.device)
+    return wanted and not PLAIN.get() and _triton_works(tensor.device, tensor.dtype)
 
 
 def looped(tensor: Tensor) -> bool:
