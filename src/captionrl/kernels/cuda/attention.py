@@ -29,7 +29,8 @@ def backward_regions(keys: Tensor, *others: Tensor) -> None:
     (images, regions, key_width), width = keys.shape, d_values.shape[2]
     grid = images, triton.cdiv(regions, REGION_TILE[0]), triton.cdiv(max(key_width, width), REGION_TILE[1])
     parts = d_vectors.new_empty(*grid[:2], key_width)
-    _backward_regions[grid](*dense(keys, *inputs), d_keys, d_values, parts, regions, key_width, width, *REGION_TILE)
+    sizes = regions, key_width, width, *REGION_TILE
+    _backward_regions[grid](*dense(keys, *inputs), d_keys, d_values, parts, *sizes, num_warps=8)  # 4 would spill.
     torch.sum(parts, 1, out=d_vectors)
 
 
