@@ -23,7 +23,7 @@ def timed(stage: str, command: list, stop_when: Callable[[], bool] | None = None
                 if stop_when and stop_when():
                     process.terminate()
                     process.wait()
-            time.sleep(0.05)
+                process.wait(0.25)  # Looking more often would take time from the command.
         output.seek(0)
         messages = output.read()
         assert process.returncode == 0 or "Asked to stop" in messages, messages
