@@ -19,6 +19,8 @@ from captionrl.tensor_files import load_tensors, save_tensors
 from tests import stores
 from tests.stores import TINY, plan_of, snakemake, write_own_data
 
+pytestmark = pytest.mark.slow
+
 MODEL = "results/own-captions/models/att2in2-xe-seed0"
 XE = {"epochs": 30, "dropout": 0, "sampling_max": 0, "decay": 1}
 SETTINGS = merged(TINY, {"runs": ["att2in2/xe"], "precision": "fp32", "methods": {"xe": XE}})

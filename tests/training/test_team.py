@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import pandas as pd
+import pytest
 import torch
 from safetensors.torch import load_file
 
@@ -42,6 +43,7 @@ def test_parts_cover_a_batch_once_and_every_process_has_as_many():
             assert all(share.start <= part.start < part.stop <= share.stop for part, _ in own)
 
 
+@pytest.mark.slow
 def test_two_processes_make_the_updates_of_one_for_every_method(tmp_path, monkeypatch):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo" if sys.platform == "linux" else "lo0")
     alone, jobs = [prepared_run(tmp_path, name, SETTINGS) for name in RUNS], []
