@@ -30,7 +30,7 @@ def photographs(context: Context) -> list[str]:
     """Blurred noise with grain: 640×480 and about 160 kB each, like COCO's files."""
     chance, files = np.random.default_rng(0), []
     (context.scratch / "val2014").mkdir()
-    for number in range(96 if context.device.type == "cpu" else 512):
+    for number in range(96 if context.device.type == "cpu" else 2048):
         smooth = Image.fromarray(chance.integers(30, 226, (24, 32, 3), np.uint8)).resize((640, 480))
         grainy = np.asarray(smooth) + chance.integers(0, 24, (480, 640, 1), np.uint8)
         files.append(f"val2014/{number}.jpg")
