@@ -9,6 +9,7 @@ from captionrl.reporting.style import new_figure
 
 
 def variance_figure(results: Results, measured: pd.DataFrame) -> Figure:
+    # Drops only an apostrophe that was added to keep a spreadsheet from running the label.
     labels = [cell[1:] if spreadsheet_text(cell[1:]) == cell else cell for cell in map(str, measured["label"])]
     figure = new_figure(
         "Gradient variance at the XE checkpoint. Lower is better.", results.data, 1 + 0.36 * len(labels)
